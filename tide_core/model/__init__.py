@@ -1,0 +1,1 @@
+"""Reflexes, facts and the rows of the ledger."""
