@@ -1,0 +1,5 @@
+import sys
+
+from tide_operator.cli import main
+
+sys.exit(main())

@@ -1,0 +1,32 @@
+"""`python -m tide_operator.local.conda PREFIX SPEC...` installs conda-forge packages."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+import rattler
+
+from tide_operator.local.programs import cache_directory
+
+
+async def install(prefix: Path, specs: list[str], runs_at: Path | None = None) -> None:
+    """`runs_at` is where the prefix will be when its programs run, as inside an image."""
+    downloads = cache_directory() / "downloads"
+    records = await rattler.solve(
+        ["conda-forge"],
+        specs,
+        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(
+        records, prefix, cache_dir=downloads / "packages", show_progress=False, alternative_target_prefix=runs_at
+    )
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(install(Path(sys.argv[1]), sys.argv[2:]))
+    except Exception as error:  # rattler's errors share no base class
+        sys.exit(str(error))
+    os._exit(0)  # rattler's threads can crash an interpreter that is shutting down
