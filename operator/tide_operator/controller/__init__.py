@@ -1,0 +1,1 @@
+"""What runs in the operator: watching, loading, status, leadership, admission and requests."""

@@ -1,0 +1,97 @@
+"""kopf's watch of one kind.
+
+kopf takes over the signal handlers of the main thread, and cancels every task of its loop when it exits.
+So it gets a thread and a loop of its own.
+"""
+
+import asyncio
+import itertools
+import logging
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from typing import Any
+
+import aiohttp
+import kopf
+
+from tide_operator.kube import Kube
+from tide_operator.resources.base import Json, Kind
+
+log = logging.getLogger(__name__)
+
+# A watch is renewed this often, so that one that has gone silent is soon replaced.
+_WATCH_SECONDS = 30
+
+
+@asynccontextmanager
+async def stream(
+    kube: Kube, kind: Kind, namespaces: Sequence[str], hear: Callable[[Json, bool], None]
+) -> AsyncIterator[None]:
+    """Call `hear(object, deleted)`, on the caller's loop, for every object and then for every change."""
+    loop = asyncio.get_running_loop()
+    stop: Future[None] = Future()
+    registry = kopf.OperatorRegistry()
+    asked_at = 0.0
+
+    @kopf.on.event(kind.api_version, kind.plural, registry=registry)
+    async def forward(event: kopf.RawEvent, **_: Any) -> None:
+        if not stop.done():
+            loop.call_soon_threadsafe(hear, dict(event["object"]), event["type"] == "DELETED")
+
+    async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        nonlocal asked_at
+        asked_at = time.monotonic()
+        if token := await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(kube.authorization(), loop)):
+            request.headers["Authorization"] = token
+        request.server_hostname = kube.configuration.tls_server_name
+        return await send(request)
+
+    @kopf.on.login(registry=registry)
+    async def login(**_: Any) -> kopf.AiohttpSession:
+        connector = aiohttp.TCPConnector(ssl=kube.ssl_context, limit=0)
+        proxy = kube.configuration.proxy
+        session = aiohttp.ClientSession(connector=connector, middlewares=[authorize], proxy=proxy, trust_env=True)
+        return kopf.AiohttpSession(server=kube.configuration.host, aiohttp_session=session)
+
+    async def supervise() -> None:
+        nonlocal asked_at
+        stopped = asyncio.wrap_future(stop)
+        while not stop.done():
+            asked_at = time.monotonic()
+            flag = asyncio.Event()
+            scope: dict[str, Any] = {"namespaces": namespaces, "clusterwide": not namespaces, "standalone": True}
+            work = kopf.operator(registry=registry, settings=_settings(), stop_flag=flag, **scope)
+            running = asyncio.create_task(work, name="kopf")
+            # kopf can lose its watcher to an error and stay up. One that works asks again as each watch ends.
+            while not (stop.done() or running.done()) and time.monotonic() - asked_at < _WATCH_SECONDS + 15:
+                await asyncio.wait([running, stopped], timeout=5, return_when=asyncio.FIRST_COMPLETED)
+            flag.set()
+            (ended,) = await asyncio.gather(running, return_exceptions=True)
+            if not stop.done():
+                log.warning("the watch on %s ended, and starts again: %s", kind.plural, ended or "it went quiet")
+                await asyncio.sleep(1)
+
+    threading.Thread(target=lambda: asyncio.run(supervise()), name=f"kopf {kind.plural}", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set_result(None)
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.process.ultimate_exiting_timeout = None  # or it kills the process some time after it has ended
+    settings.posting.enabled = False
+    settings.scanning.disabled = True  # needs rights on CRDs and namespaces
+    settings.watching.server_timeout = _WATCH_SECONDS
+    settings.watching.client_timeout = _WATCH_SECONDS + 10
+    settings.watching.connect_timeout = 5
+    settings.watching.chunk_size = 250
+    settings.queueing.idle_timeout = 0.1  # it keeps a task, and the last body, per object for this long
+    settings.networking.connect_timeout = 5
+    settings.networking.request_timeout = 30
+    settings.networking.error_backoffs = itertools.repeat(1)
+    return settings

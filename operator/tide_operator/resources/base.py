@@ -1,0 +1,132 @@
+"""What the three kinds share: their API group, metadata, conditions and references to Secrets."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from tide_core.model.base import Model
+
+GROUP = "tide.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+Json = dict[str, Any]
+
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+ObjectName = Annotated[str, Field(max_length=253, pattern=rf"^{_LABEL}(\.{_LABEL})*$")]
+NamespaceName = Annotated[str, Field(max_length=63, pattern=rf"^{_LABEL}$")]
+Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+
+MAX_MESSAGE = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """A type of object, and where the API server keeps it."""
+
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool = True
+
+
+REFLEX = Kind(API_VERSION, "Reflex", "reflexes")
+INTAKE = Kind(API_VERSION, "Intake", "intakes")
+REQUEST = Kind(API_VERSION, "ReflexRequest", "reflexrequests")
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A column of `kubectl get`. A `date` column shows an age, so it suits only past instants."""
+
+    name: str
+    path: str
+    type: Literal["string", "integer", "boolean", "date"] = "string"
+    wide: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """What a kind's CustomResourceDefinition is generated from."""
+
+    kind: Kind
+    description: str
+    spec: type[Model]
+    status: type[Model]
+    columns: tuple[Column, ...] = ()
+    short_names: tuple[str, ...] = ()
+    immutable: bool = False
+
+
+class Metadata(Model):
+    """The part of an object's metadata that Tide reads."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    name: ObjectName
+    namespace: NamespaceName = "default"
+    uid: str | None = None
+    generation: int | None = None
+    labels: dict[str, str] | None = None
+
+
+class SecretKeyRef(Model):
+    """One key of a Secret in the same namespace."""
+
+    name: ObjectName
+    """The Secret's name."""
+    key: Annotated[str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")]
+    """The key within the Secret."""
+
+
+class Condition(Model):
+    """One aspect of an object's state, by the Kubernetes API conventions."""
+
+    type: str
+    """The aspect."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether it holds."""
+    reason: str
+    """Why, as one CamelCase word."""
+    message: str = ""
+    """Why, for people."""
+    observed_generation: int | None = None
+    """The `metadata.generation` that this is about."""
+    last_transition_time: Timestamp
+    """When `status` last changed."""
+
+
+def timestamp(instant: datetime) -> str:
+    """An instant as Kubernetes writes one: UTC, in whole seconds."""
+    return instant.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def brief(message: str, limit: int = MAX_MESSAGE) -> str:
+    """A message cut to a length that suits a status."""
+    return message if len(message) <= limit else message[: limit - 1] + "…"
+
+
+def condition(
+    type: str,
+    holds: bool | None,
+    reason: str,
+    message: str = "",
+    *,
+    generation: int,
+    now: datetime,
+    previous: Iterable[Mapping[str, Any]] = (),
+) -> Json:
+    """A condition's document. It keeps the transition time that it has in `previous` while its status stays."""
+    status = "Unknown" if holds is None else str(holds)
+    since = (old.get("lastTransitionTime") for old in previous if (old["type"], old["status"]) == (type, status))
+    return {
+        "type": type,
+        "status": status,
+        "reason": reason,
+        "message": brief(message),
+        "observedGeneration": generation,
+        "lastTransitionTime": next(since, None) or timestamp(now),
+    }
