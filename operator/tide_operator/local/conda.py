@@ -1,5 +1,6 @@
-"""`python -m tide_operator.local.conda PREFIX SPEC...` installs conda-forge packages."""
+"""`python -m tide_operator.local.conda PREFIX SPEC... [--runs-at PATH]` installs conda-forge packages."""
 
+import argparse
 import asyncio
 import os
 import sys
@@ -25,8 +26,12 @@ async def install(prefix: Path, specs: list[str], runs_at: Path | None = None) -
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("prefix", type=Path)
+    parser.add_argument("specs", nargs="+")
+    parser.add_argument("--runs-at", type=Path)
     try:
-        asyncio.run(install(Path(sys.argv[1]), sys.argv[2:]))
+        asyncio.run(install(**vars(parser.parse_args())))
     except Exception as error:  # rattler's errors share no base class
         sys.exit(str(error))
     os._exit(0)  # rattler's threads can crash an interpreter that is shutting down

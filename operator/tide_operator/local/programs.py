@@ -45,6 +45,9 @@ PACKAGES = (
     # Google's "dispatcher" is a wrapper that asks the server which kubectl to run, before every command.
     Package("kubernetes-client 1.34.*", ("kubectl",), ("version", "--client"), _KUBERNETES + "(?!-dispatcher)"),
     Package("kubernetes-helm 4.*", ("helm",), ("version", "--short"), r"^v4\."),
+    Package("kubernetes-kind 0.*", ("kind",), ("version",), r"^kind v"),
+    Package("prometheus 2.*", ("promtool",), ("--version",), r"^promtool"),
+    Package("shellcheck 0.*", ("shellcheck",), ("--version",), r"version: "),
     Package("actionlint 1.*", ("actionlint",), ("--version",), r"^v?1\."),
 )
 
