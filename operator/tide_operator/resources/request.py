@@ -1,20 +1,20 @@
 """ReflexRequest: one verb for the leader to carry out, and its answer."""
 
-from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from tide_core.model.base import Instant, Model
+from tide_core.model.base import Instant, Model, exactly_one
+from tide_operator.resources.base import REQUEST, Column, Condition, Definition, ObjectName, Timestamp
 
 # Marks a request that a command waits for. The leader deletes one that is left behind.
 TRANSIENT_LABEL = "tide.dev/transient"
 VERBS = ("fire", "retry", "cancel", "backfill", "release", "preview", "read")
 MAX_PAGE = 1000
 MAX_RETRIES = 100
+PREVIEW_SECONDS = 120
 
 Id = Annotated[str, Field(min_length=1, max_length=80)]
-Name = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 View = Literal["runs", "tasks", "facts", "why", "trouble", "timeline", "graph"]
 
 
@@ -24,7 +24,7 @@ class Fire(Model):
     input: Any = None
     """What the Reflex sees as `fact.payload`."""
     input_json: str | None = None
-    """The input as JSON text, in place of `input`. Kubernetes turns 1.0 into 1 and rounds huge numbers; text is exact."""
+    """The input as JSON text, in place of `input`, where Kubernetes turns 1.0 into 1 and rounds huge numbers."""
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
@@ -83,8 +83,8 @@ class Read(Model):
     """What to read: `runs`, `tasks` or `facts`; `why` (a run with its causes and consequences); or, for the viewer,
     `trouble`, `timeline` or `graph`."""
     id: Id | None = None
-    """The run, for `why`, `tasks` and `runs`. A task's id or a fact's id narrows `tasks` or `facts` to that one."""
-    reflexes: list[Name] | None = Field(None, max_length=100)
+    """The id of one row to read. For `tasks` it may be a run's; for `why`, a run's, a task's or a fact's."""
+    reflexes: list[ObjectName] | None = Field(None, max_length=100)
     """The Reflexes of a `timeline`."""
     state: str | None = Field(None, max_length=20)
     """Only rows in this state. For `runs`, `failed` means those with a failed task or skipped for an error."""
@@ -116,8 +116,8 @@ class RequestSpec(Model):
         }
     )
 
-    reflex: Name | None = None
-    """A Reflex of this namespace. Needed by `fire`, `backfill` and `preview`; it narrows the other verbs to its rows."""
+    reflex: ObjectName | None = None
+    """A Reflex of this namespace. `fire`, `backfill` and `preview` need it; it narrows other verbs to its rows."""
     by: str | None = Field(None, max_length=1024)
     """Who asks. It must be the caller's own user name, as `kubectl auth whoami` prints it."""
     fire: Fire | None = None
@@ -137,8 +137,7 @@ class RequestSpec(Model):
 
     @model_validator(mode="after")
     def _one_verb(self) -> Self:
-        if sum(getattr(self, verb) is not None for verb in VERBS) != 1:
-            raise ValueError(_ONE_VERB)
+        exactly_one(self, *VERBS)
         if self.reflex is None and (self.fire or self.backfill or self.preview):
             raise ValueError(_NAMED)
         return self
@@ -146,21 +145,6 @@ class RequestSpec(Model):
     @property
     def verb(self) -> str:
         return next(verb for verb in VERBS if getattr(self, verb) is not None)
-
-
-class RequestCondition(Model):
-    """How the request stands, for `kubectl wait` and Flux."""
-
-    type: str
-    """`Ready` once it is carried out; `Stalled` if it is refused."""
-    status: Literal["True", "False"]
-    """Whether the condition holds."""
-    reason: str
-    """The cause, as one word."""
-    message: str
-    """The cause, as a sentence."""
-    last_transition_time: datetime
-    """When the condition last changed."""
 
 
 class RequestStatus(Model):
@@ -176,7 +160,22 @@ class RequestStatus(Model):
     """What was done, why it was refused, or what it waits for."""
     answer: str | None = None
     """The details, as JSON text, so that no digit is lost."""
-    completion_time: datetime | None = None
+    completion_time: Timestamp | None = None
     """When it was answered."""
-    conditions: list[RequestCondition] | None = None
-    """How the request stands, for `kubectl wait` and Flux."""
+    conditions: list[Condition] | None = None
+    """`Ready` is true once it is carried out, and `Stalled` once it is refused."""
+
+
+DEFINITION = Definition(
+    REQUEST,
+    "Asks Tide to fire, retry, cancel, backfill, release, preview or read, once, and holds its answer.",
+    RequestSpec,
+    RequestStatus,
+    columns=(
+        Column("Reflex", ".spec.reflex"),
+        Column("Verb", ".status.verb"),
+        Column("Result", ".status.result"),
+        Column("By", ".spec.by"),
+        Column("Message", ".status.message"),
+    ),
+)
