@@ -46,6 +46,13 @@ MAX_NAME_BYTES = 512
 MAX_DURATION = timedelta(days=36_525)
 
 
+def _write_default_durations(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """Pydantic would offer `PT30S`, which Tide does not read."""
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, timedelta) and (entry := schema["properties"].get(field.alias or name)):
+            entry["default"] = format_duration(field.default)
+
+
 class Model(BaseModel):
     model_config = ConfigDict(
         frozen=True,
@@ -54,6 +61,7 @@ class Model(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
         use_attribute_docstrings=True,
+        json_schema_extra=_write_default_durations,
     )
 
 

@@ -4,10 +4,14 @@ import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, time, timedelta
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
+
+from tide_core.errors import TideError
+
+_M = TypeVar("_M", bound=BaseModel)
 
 _EXPECTED = {
     "string_type": "text",
@@ -76,6 +80,14 @@ def summarize(error: ValidationError) -> str:
     """The first faults, on one line."""
     lines = [f"{path}: {message}" if path else message for path, message in explain(error)]
     return "; ".join(lines[:10] + [f"and {len(lines) - 10} more"] * (len(lines) > 10))
+
+
+def validated(model: type[_M], document: object) -> _M:
+    """A reflex or a part of one, or `invalid_reflex` with the reasons."""
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        raise TideError("invalid_reflex", summarize(error)) from None
 
 
 def _message(detail: ErrorDetails, roots: list[type[BaseModel]]) -> str:

@@ -12,7 +12,6 @@ from tide_core.model.cron import parse_cron
 from tide_core.model.zones import ZoneName, zone
 
 Op = Literal["insert", "update", "delete"]
-TriggerKind = Literal["clock", "cron", "interval", "fact", "manual"]
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -24,6 +23,7 @@ _DAY_FORMS = {
     "month": "a number from 1 to 31, or last",
     "year": 'a month and a day that exist, such as "12-25"',
 }
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
 _NAMES: TypeAdapter[tuple[str, ...]] = TypeAdapter(Names)
 
 
@@ -180,7 +180,9 @@ class FactTrigger(Model):
     def _one_or_many(cls, signal: object) -> object:
         if signal is None:
             return None
-        names = _NAMES.validate_python([signal] if isinstance(signal, str) else signal)
+        if not isinstance(signal, list | tuple):
+            return _NAME.validate_python(signal)
+        names = _NAMES.validate_python(signal)
         if not names:
             raise ValueError("is an empty list, which nothing can match; name a signal")
         return names[0] if len(names) == 1 else names
@@ -199,7 +201,7 @@ class ManualTrigger(Model):
     """Nothing but a request to fire it."""
 
 
-class Trigger(Model):
+class Trigger(Model, revalidate_instances="subclass-instances"):  # a draft's trigger is not a reflex's
     """What wakes the reflex. Set exactly one key."""
 
     clock: ClockTrigger | None = None

@@ -11,11 +11,8 @@ from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pydantic import ValidationError
-
-from tide_core.errors import TideError
-from tide_core.model.base import summarize
 from tide_core.model.cron import parse_cron
+from tide_core.model.problems import validated
 from tide_core.model.trigger import UNIX_EPOCH, Trigger
 from tide_core.schedule.clock import Clock, Once
 from tide_core.schedule.cron import Cron
@@ -118,12 +115,7 @@ def describe(trigger: TriggerInput) -> str:
 
 
 def _model(trigger: TriggerInput) -> Trigger:
-    if isinstance(trigger, Trigger):
-        return trigger
-    try:
-        return Trigger.model_validate(trigger)
-    except ValidationError as error:
-        raise TideError("invalid_reflex", f"trigger: {summarize(error)}") from None
+    return trigger if isinstance(trigger, Trigger) else validated(Trigger, trigger)
 
 
 def _timeline(trigger: TriggerInput) -> Timeline | None:
