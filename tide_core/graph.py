@@ -81,7 +81,7 @@ class Graph:
                 links[identity, kind, name, op].append(id)
         for id, compiled in self._reflexes.items():
             identity = compiled.reflex.identity
-            hubs = [(identity, "run", id, None)]
+            hubs: list[_Hub] = [(identity, "run", id, None)]
             for topic in compiled.causes:
                 hubs += [(identity, topic.kind, topic.name, op) for op in _heard_as(topic)]
             if heard := {hub for hub in hubs if hub in links}:

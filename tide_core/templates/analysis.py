@@ -93,7 +93,8 @@ def analyse(source: str, variables: Collection[str]) -> Analysis:
 
     if loops > MAX_LOOPS or replaces > MAX_REPLACES:
         raise TemplateError(f"an expression may have at most {MAX_LOOPS} loops and {MAX_REPLACES} replace calls")
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for at in sorted(before.keys() | after.keys()):
         pieces += source[done : tokens[at].start()], before[at], words[at], after[at]
         done = tokens[at].end()

@@ -1,0 +1,1 @@
+"""Lint, diff, scenarios and import: functions over manifests that need no cluster."""
