@@ -10,6 +10,7 @@ from tide_core.model.reflex import EmittedSignals, Then
 from tide_operator.effects.emit import EmitEffect
 from tide_operator.effects.handler import HandlerEffect
 from tide_operator.effects.http import HttpEffect
+from tide_operator.effects.job import JobEffect
 from tide_operator.effects.log import LogEffect
 from tide_operator.effects.sql import SqlEffect
 from tide_operator.kinds import EffectKind, OneKind
@@ -26,6 +27,8 @@ class EffectSpec(OneKind[EffectKind]):
     """Send an HTTP request."""
     sql: SqlEffect | None = None
     """Run one Postgres statement."""
+    job: JobEffect | None = None
+    """Run a Kubernetes Job."""
     handler: HandlerEffect | None = None
     """Call a Python handler that is installed in the operator."""
 

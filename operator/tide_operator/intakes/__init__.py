@@ -1,0 +1,1 @@
+"""The doors for facts: webhooks on every replica, and the relay of each Postgres outbox on the leader."""
