@@ -75,6 +75,7 @@ class Kube:
         self.namespace = namespace  # the context's, or the pod's own
         self._rest = RESTClientObject(configuration)
         self._headers = {"User-Agent": _MANAGER}
+        self._timeout = 30.0
 
     @classmethod
     async def connect(cls, kubeconfig: str | Path | None = None, context: str | None = None) -> Self:
@@ -116,6 +117,12 @@ class Kube:
         other._headers = {**self._headers, "Impersonate-User": f"system:serviceaccount:{namespace}:{service_account}"}
         return other
 
+    def within(self, seconds: float) -> Self:
+        """The same connection, with another time limit for each call. Do not close it."""
+        other = copy.copy(self)
+        other._timeout = seconds
+        return other
+
     async def raw(
         self,
         method: str,
@@ -124,10 +131,10 @@ class Kube:
         *,
         query: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
-        timeout: float = 30,
+        timeout: float | None = None,
     ) -> bytes:
         """Any call, and the bytes of its answer. Query values of None are left out."""
-        url = self._url(path, query or {})
+        url, timeout = self._url(path, query or {}), timeout or self._timeout
         try:
             sent = {**await self._sent(), **(headers or {})}
             async with asyncio.timeout(timeout):
@@ -198,9 +205,15 @@ class Kube:
         labels: str | None = None,
         fields: str | None = None,
         seconds: int = 60,
+        after: str | None = None,
     ) -> AsyncIterator[tuple[str, Json]]:
-        """`(ADDED | MODIFIED | DELETED, object)` for some seconds, beginning with ADDED for each that exists."""
+        """`(ADDED | MODIFIED | DELETED, object)` for some seconds, beginning with ADDED for each that exists.
+
+        Given a resourceVersion, it begins `after` that instead, and now and then tells a newer one as a BOOKMARK.
+        """
         query = {"watch": True, "labelSelector": labels, "fieldSelector": fields, "timeoutSeconds": seconds}
+        if after:
+            query |= {"resourceVersion": after, "allowWatchBookmarks": True}
         url = self._url(path_of(kind, namespace), query)
         try:
             reply = await self._rest.request("GET", url, await self._sent(), _request_timeout=seconds + 10)

@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationError
 
-from tide_core.model.base import Model
+from tide_core.model.base import FieldPath, Model, explain
+from tide_core.model.problems import did_you_mean
 
 GROUP = "tide.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 
 Json = dict[str, Any]
+M = TypeVar("M", bound=Model)
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 ObjectName = Annotated[str, Field(max_length=253, pattern=rf"^{_LABEL}(\.{_LABEL})*$")]
@@ -67,10 +69,41 @@ class Metadata(Model):
     model_config = ConfigDict(extra="ignore")
 
     name: ObjectName
-    namespace: NamespaceName = "default"
-    uid: str | None = None
-    generation: int | None = None
-    labels: dict[str, str] | None = None
+    namespace: NamespaceName
+
+
+class Invalid(ValueError):
+    """What is wrong with a manifest: for each fault, its path from the manifest's root and a message."""
+
+    def __init__(self, problems: list[tuple[FieldPath, str]]) -> None:
+        lines = [f"{path}: {message}" for path, message in problems[:10]]
+        super().__init__("; ".join(lines + [f"and {len(problems) - 10} more"] * (len(problems) > 10)))
+        self.problems = problems
+
+
+def read_manifest(manifest: Mapping[str, Any], spec: type[M], namespace: str = "default") -> tuple[Metadata, M]:
+    """Check a manifest of any of the three kinds; `namespace` stands in if it names none. Raises `Invalid`."""
+    problems: list[tuple[FieldPath, str]] = []
+
+    def read(key: str, model: type[Model], document: object) -> Any:
+        try:
+            return model.model_validate(document, by_name=False)
+        except ValidationError as error:
+            problems.extend((FieldPath((key, *path)), message) for path, message in explain(error))
+
+    roots = ("apiVersion", "kind", "metadata", "spec", "status")
+    for key in manifest:
+        if key not in roots:
+            inside = key in (field.alias for field in spec.model_fields.values())
+            hint = "; indent it, so that it is under `spec`" if inside else did_you_mean(key, roots) or "; remove it"
+            problems.append((FieldPath((key,)), f"unknown key{hint}"))
+    written = manifest.get("metadata") or {}
+    if isinstance(written, Mapping):
+        written = {**written, "namespace": written.get("namespace") or namespace}
+    found = read("metadata", Metadata, written), read("spec", spec, manifest.get("spec") or {})
+    if problems:
+        raise Invalid(problems)
+    return found
 
 
 class SecretKeyRef(Model):
