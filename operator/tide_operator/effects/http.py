@@ -2,6 +2,7 @@
 
 import hashlib
 import string
+from types import MappingProxyType
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
@@ -33,6 +34,8 @@ class HttpEffect(EffectKind, HttpCall):
     """Sends one HTTP request. Its output is `{status, body}`."""
 
     templates = frozenset({"headers", "query", "body"})
+    # A fan-out should not open a connection for each of its rows at once.
+    policy_defaults = MappingProxyType({"concurrency": 256})
 
     method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] = "POST"
     """Default: POST."""

@@ -1,5 +1,6 @@
 """The `sql` effect."""
 
+from types import MappingProxyType
 from typing import Any
 
 from tide_core.effect import Context, SelectContext
@@ -13,6 +14,8 @@ class SqlEffect(EffectKind, Statement):
     """Runs one Postgres statement. Its output is `{count, rows}`."""
 
     blind = True
+    # Attempts share a few connections, and the wait for one counts towards their timeout.
+    policy_defaults = MappingProxyType({"concurrency": 100})
 
     @classmethod
     async def run(cls, outbound: Outbound, input: Any, ctx: Context) -> Any:

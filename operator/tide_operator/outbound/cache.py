@@ -1,18 +1,21 @@
-"""Answers that are kept for a moment."""
+"""Answers of the API server, kept for a moment, and for longer while it is away."""
 
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Coroutine, Hashable
-from typing import Any, Generic, TypeVar
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, TypeVar
+
+from tide_operator.kube import KubeError
 
 T = TypeVar("T")
+_PATIENCE = 3  # seconds to wait for a new answer when there is an old one
 
 
 class Brief(Generic[T]):
     """Calls `load` at most once in `seconds` for the same arguments, however many ask. Failures are kept too."""
 
-    def __init__(self, load: Callable[..., Coroutine[Any, Any, T]], seconds: float, size: int = 4096) -> None:
+    def __init__(self, load: Callable[..., Awaitable[T]], seconds: float, size: int = 4096) -> None:
         self._load = load
         self._seconds = seconds
         self._size = size
@@ -20,19 +23,29 @@ class Brief(Generic[T]):
 
     async def __call__(self, *key: Hashable) -> T:
         now = time.monotonic()
-        while self._answers:
-            expires, oldest = next(iter(self._answers.values()))
-            if len(self._answers) < self._size and (expires > now or not oldest.done()):
-                break
-            self._answers.popitem(last=False)
         expires, task = self._answers.get(key, (now, None))
         if task is None or (expires <= now and task.done()):
-            task = asyncio.create_task(self._load(*key), name="outbound lookup")
+            task = asyncio.create_task(self._refresh(key, task), name="outbound lookup")
             task.add_done_callback(lambda done: done.cancelled() or done.exception())  # all who asked may have left
             self._answers[key] = (now + self._seconds, task)
             self._answers.move_to_end(key)
+            if len(self._answers) > self._size:
+                self._answers.popitem(last=False)
         if not task.done():
             await asyncio.wait([task])  # unlike a plain await, this does not pass a cancellation on
         if (error := task.exception()) is not None:
             raise error.with_traceback(None)  # or it would grow with each caller
         return task.result()
+
+    async def _refresh(self, key: tuple[Hashable, ...], last: asyncio.Task[T] | None) -> T:
+        if last is None or last.cancelled() or last.exception():
+            return await self._load(*key)
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                return await self._load(*key)
+        except TimeoutError:
+            return last.result()
+        except KubeError as error:
+            if error.passing:
+                return last.result()
+            raise

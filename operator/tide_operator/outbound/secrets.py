@@ -20,8 +20,11 @@ class Secrets:
 
     async def read(self, namespace: str, ref: SecretKeyRef) -> str:
         """The value, without the line break that `echo` or an editor put at its end."""
-        data = await self._data(namespace, ref.name)
         where = f"Secret {namespace}/{ref.name}"
+        try:
+            data = await self._data(namespace, ref.name)
+        except KubeError as error:
+            raise SecretError(f"cannot read {where}: {error.message}") from None
         if ref.key not in data:
             raise SecretError(f"{where} has no key {ref.key}; it has {', '.join(sorted(data)) or 'none'}")
         try:
@@ -33,10 +36,7 @@ class Secrets:
         return value
 
     async def _fetch(self, namespace: str, name: str) -> dict[str, str]:
-        try:
-            secret = await self._kube.get(SECRET, namespace, name)
-        except KubeError as error:
-            raise SecretError(f"cannot read Secret {namespace}/{name}: {error.message}") from None
+        secret = await self._kube.get(SECRET, namespace, name)
         if secret is None:
             raise SecretError(f"there is no Secret {name} in the namespace {namespace}; create it")
         return secret.get("data") or {}

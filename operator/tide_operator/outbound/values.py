@@ -10,6 +10,10 @@ MIB = 1 << 20
 _NAMES = {dict: "a map", list: "a list", str: "text", bool: "a boolean", int: "a number", float: "a number"}
 
 
+class Unavailable(Exception):
+    """It did not work this time. Anything after the message's first line may hold data."""
+
+
 def exact_number(text: str) -> float | str:
     """The float with these digits or, if there is none, the text."""
     number = float(text)

@@ -11,7 +11,7 @@ from tide_core.model.base import Text
 from tide_core.templates import as_text
 from tide_operator.kinds import Row, SelectKind
 from tide_operator.outbound import Outbound
-from tide_operator.outbound.values import namespace_of
+from tide_operator.outbound.values import Unavailable, namespace_of
 from tide_operator.resources.base import Kind, ObjectName
 
 
@@ -48,7 +48,7 @@ class KubernetesSelection(SelectKind):
         labels = as_text(query.get("labelSelector", "")) or None
         # Impersonation works for an account that does not exist, but a pod could not use one.
         if await kube.get(Kind("v1", "ServiceAccount", "serviceaccounts"), namespace, account) is None:
-            raise LookupError(f"select.kubernetes: there is no ServiceAccount {account} in {namespace}; create it")
+            raise Unavailable(f"select.kubernetes: there is no ServiceAccount {account} in {namespace}; create it")
         reader = kube.impersonating(namespace, account)
         try:
             kind = await reader.discover(query["apiVersion"], query["kind"])
@@ -59,6 +59,6 @@ class KubernetesSelection(SelectKind):
                 yield {**item, "name": item["metadata"]["name"]}
         except KubeError as error:
             # A missing grant or CRD may be in the same apply as the Reflex, so those are tried again.
-            problem = PermanentError if error.status == 400 else LookupError
+            problem = PermanentError if error.status == 400 else Unavailable
             hint = f"; give {account} a Role that can list them" if error.status == 403 else ""
             raise problem(f"select.kubernetes: cannot list {query['kind']}: {error.message}{hint}") from None
