@@ -11,7 +11,9 @@ FactState = Literal["pending", "delivered", "parked"]
 RunState = Literal["pending", "fanned", "settled", "skipped"]
 RunResult = Literal["Pending", "Running", "Succeeded", "Failed", "Skipped", "Cancelled"]
 TaskState = Literal["pending", "claimed", "retrying", "done", "failed", "cancelled"]
-SkipReason = Literal["overlap", "catch_up", "late", "skip_date", "skip_before", "disabled", "edited", "error", "cancelled"]
+SkipReason = Literal[
+    "overlap", "catch_up", "late", "skip_date", "skip_before", "disabled", "edited", "error", "cancelled"
+]
 
 
 def _parsed(text: str | None) -> Any:
@@ -38,6 +40,10 @@ class StoredFact:
     state: FactState = "pending"
     note: str | None = None
     closed_at: datetime | None = None
+
+    @property
+    def due(self) -> datetime:
+        return self.at if self.not_before is None else max(self.at, self.not_before)
 
     @property
     def document(self) -> dict[str, Any]:
@@ -86,6 +92,7 @@ class Run:
     depth: int = 0
     root: str | None = None
     quiet: bool = False
+    by_hand: bool = False
     scheduled_at: datetime | None = None
     state: RunState = "pending"
     total: int = 0
@@ -93,13 +100,14 @@ class Run:
     failed: int = 0
     cancelled: int = 0
     settled_at: datetime | None = None
-    announced: str = ""  # the results that listeners were told, separated by spaces
-    reason: SkipReason | None = None
+    announced: str = ""  # what listeners were told of it, separated by spaces
+    reason: SkipReason | None = None  # why it was skipped; `error` also once a long deferral was announced
     note: str | None = None
     occurrence_json: str | None = None
-    joined: tuple[str, ...] | None = None  # coalesced facts after the first
-    group: str | None = None  # the coalescing key, while facts may still join
+    joined: list[str] | None = None  # coalesced facts after the first
+    coalescing: str | None = None  # the coalescing key, while facts may still join
     queued: bool = False  # starts only when it is its reflex's oldest open run
+    position: str | None = None  # its place among its reflex's open runs, if that is not its id
     due: datetime | None = None  # while pending: the end of a window, a wait or a selection's lease
     token: int | None = None
     deferrals: int = 0
@@ -168,7 +176,6 @@ class ReflexState:
     armed_at: datetime
     enabled_at: datetime
     cursor: datetime  # every occurrence through this instant has its row
-    definition: str | None = None  # the last accepted one, as JSON; None in a write leaves it as it is
     enabled: bool = True
     removed: bool = False
     next_at: datetime | None = None  # when the next occurrence opens, jitter included
@@ -180,3 +187,32 @@ class ReflexState:
     swept_through: datetime | None = None
     swept_success: datetime | None = None
     starts_json: str | None = None  # recent attempts, for the rate limit
+
+    @property
+    def quiet_since(self) -> datetime:
+        return max(self.enabled_at, self.fired_at or self.enabled_at)
+
+
+@dataclass(slots=True)
+class Definition:
+    """The last definition of a reflex that a load accepted."""
+
+    id: str
+    document_json: str
+
+
+@dataclass(slots=True)
+class Receipt:
+    """A verb that was carried out under a `once` key."""
+
+    id: str
+    at: datetime
+
+
+@dataclass(slots=True)
+class Head:
+    """The one row that every decision is made against."""
+
+    revision: int = 0
+    digest: str | None = None  # of the current set of reflexes; None before the first load
+    owner: str | None = None  # the exclusive engine, if there is one

@@ -1,0 +1,1 @@
+"""The store port, and the store that keeps everything in memory."""
