@@ -44,7 +44,7 @@ class Jobs:
         self._janitor = Janitor(kube, tide, self._look, self._attended)
         self._scopes = {
             name: Scope(Mirror(kube, JOB, name, job_of, self._changed), Mirror(kube, POD, name, pod_of, self._changed))
-            for name in namespaces or [None]
+            for name in [*namespaces] or (None,)
         }
         async with AsyncExitStack() as stack:
             for scope in self._scopes.values():

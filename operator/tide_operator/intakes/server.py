@@ -1,0 +1,156 @@
+"""The HTTP server for webhooks. It serves strangers, so all that it holds for them is counted and bounded."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from pydantic_core import to_json
+
+from tide_core.model.base import MAX_BYTES
+from tide_operator.intakes.delivery import Refused
+from tide_operator.intakes.source import Invalid, Source
+from tide_operator.intakes.webhook import COMMIT_SECONDS, Door
+from tide_operator.outbound.secrets import SecretError
+
+log = logging.getLogger(__name__)
+
+MAX_HELD = 64 << 20  # for all requests in flight; one Intake gets half, so that its flood leaves room for the others
+MAX_CONNECTIONS = 4096
+READ_SECONDS = 10
+
+_PER_REQUEST = 32 << 10
+_PER_VALUE = 100  # what Python needs for one parsed value, however short its text is
+_IDLE_SECONDS = 75  # longer than the 60 of common proxies, so that they are the ones to close
+_PREFIX = "/intake/"
+_HEADERS = {405: {"Allow": "POST"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
+_TOO_MANY = b"HTTP/1.1 429 Too Many Requests\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+
+
+class Reception:
+    """Finds a request's Intake by `<namespace>/<name>`, and sees it through. `find` may raise Refused."""
+
+    def __init__(self, find: Callable[[str], Source | None]) -> None:
+        self.answers: Counter[tuple[str, str, int]] = Counter()
+        self.held = 0
+        self._find = find
+
+    async def handle(self, request: web.BaseRequest) -> web.Response:
+        door = None
+        try:
+            door = self._door(request)
+            answer = await self._admit(door, request)
+        except Refused as refusal:
+            if door:
+                door.last_refusal, door.has_news = (datetime.now(UTC), refusal.code, refusal.message), True
+            body = to_json({"error": f"{refusal.message} ({refusal.detail})" if refusal.detail else refusal.message})
+            headers = _HEADERS.get(refusal.code)
+            answer = web.Response(status=refusal.code, body=body, content_type="application/json", headers=headers)
+        if door:
+            self.answers[door.namespace, door.name, answer.status] += 1
+        return answer
+
+    def _door(self, request: web.BaseRequest) -> Door:
+        path = request.path
+        source = self._find(path[len(_PREFIX) :].removesuffix("/")) if path.startswith(_PREFIX) else None
+        if isinstance(source, Invalid):
+            raise Refused(503, "this Intake is not ready; its status says why")
+        if not isinstance(source, Door):
+            raise Refused(404, "there is no such webhook; the path is /intake/<namespace>/<name>")
+        if request.method != "POST":
+            raise Refused(405, "a webhook takes POST only")
+        return source
+
+    async def _admit(self, door: Door, request: web.BaseRequest) -> web.Response:
+        charged = 0
+
+        def charge(size: int) -> None:
+            nonlocal charged
+            if self.held - charged >= MAX_HELD or door.held - charged >= MAX_HELD // 2:
+                raise Refused(429, "too many deliveries at once; send it again in a moment")
+            charged += size
+            self.held += size
+            door.held += size
+
+        try:
+            if (request.content_length or 0) > MAX_BYTES:
+                raise _too_large()
+            charge(_PER_REQUEST + sum(len(value) for _, value in request.raw_headers))
+            try:
+                scheme = await door.scheme.get()
+            except SecretError:
+                raise Refused(503, "this Intake is not ready; its status says why") from None
+            if (answer := scheme.greet(request.headers)) is not None:
+                return answer
+            body = await _read(request, charge)
+            scheme.check(request.headers, body)
+            # Each event of a batch is stored with the headers.
+            copies = 3 * len(body) + charged * body.count(b'"specversion"') // 16
+            charge(copies + _PER_VALUE * (body.count(b",") + body.count(b"{") + body.count(b"[")))
+            return await door.receive(scheme, request.headers, body)
+        finally:
+            self.held -= charged
+            door.held -= charged
+
+
+def _too_large() -> Refused:
+    return Refused(413, "the body is larger than 1 MiB; send a reference to the data instead")
+
+
+async def _read(request: web.BaseRequest, charge: Callable[[int], None]) -> bytes:
+    """The body, charged for as it comes: a length that is only announced holds no room."""
+    content = request.content
+    try:
+        if content.is_eof():  # a small one has come with its headers
+            body = content.read_nowait()
+        else:
+            parts = bytearray()
+            async with asyncio.timeout(READ_SECONDS):
+                if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
+                    request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+                while len(parts) <= MAX_BYTES and (part := await content.readany()):
+                    charge(len(part))
+                    parts += part
+            body = bytes(parts)
+    except TimeoutError:
+        raise Refused(408, f"the body did not arrive within {READ_SECONDS}s") from None
+    except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
+        raise Refused(400, "the body is cut short, or is not in its Content-Encoding") from None
+    if len(body) > MAX_BYTES:
+        raise _too_large()
+    return body
+
+
+class _Server(web.Server):
+    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        if len(self._connections) > MAX_CONNECTIONS:
+            transport.write(_TOO_MANY)
+            transport.close()
+
+
+def _ours(record: logging.LogRecord) -> bool:
+    """aiohttp logs a malformed request with its bytes, which may be a credential, and anyone can send one."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError))
+
+
+log.addFilter(_ours)
+
+
+@asynccontextmanager
+async def serving(reception: Reception, address: str | None, port: int) -> AsyncIterator[int]:
+    """Gives the port. On leaving, requests in flight get their answers."""
+    server = _Server(
+        reception.handle, access_log=None, logger=log, keepalive_timeout=_IDLE_SECONDS, read_bufsize=16 << 10
+    )
+    runner = web.ServerRunner(server, shutdown_timeout=COMMIT_SECONDS / 2)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, address, port, backlog=1024).start()
+        yield min(runner.addresses, key=len)[1]  # with port 0, IPv4 and IPv6 each get their own
+    finally:
+        await runner.cleanup()
