@@ -74,6 +74,9 @@ class Kube:
         self.configuration = configuration
         self.namespace = namespace  # the context's, or the pod's own
         self._rest = RESTClientObject(configuration)
+        # Watches and the Lease do not queue behind a burst of calls, or hold its connections.
+        self._unqueued = RESTClientObject(configuration)
+        self._unqueued.maxsize = 0
         self._headers = {"User-Agent": _MANAGER}
         self._timeout = 30.0
 
@@ -89,7 +92,7 @@ class Kube:
                 return cls(configuration, await _load_kubeconfig(configuration, files, context))
             if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
                 raise KubeError(0, f"there is no kubeconfig at {files}; set KUBECONFIG or pass --kubeconfig")
-            kube_config.load_incluster_config(configuration)
+            kube_config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
             return cls(configuration, _OWN_NAMESPACE.read_text().strip())
         except (kube_config.ConfigException, OSError, ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
             raise KubeError(0, f"cannot use the cluster's credentials ({files}): {error}") from error
@@ -102,6 +105,7 @@ class Kube:
 
     async def close(self) -> None:
         await self._rest.close()
+        await self._unqueued.close()
 
     @property
     def ssl_context(self) -> ssl.SSLContext:
@@ -117,10 +121,10 @@ class Kube:
         other._headers = {**self._headers, "Impersonate-User": f"system:serviceaccount:{namespace}:{service_account}"}
         return other
 
-    def within(self, seconds: float) -> Self:
-        """The same connection, with another time limit for each call. Do not close it."""
+    def urgent(self, seconds: float) -> Self:
+        """The same connection, for calls that wait for no other and have this time limit. Do not close it."""
         other = copy.copy(self)
-        other._timeout = seconds
+        other._rest, other._timeout = self._unqueued, seconds
         return other
 
     async def raw(
@@ -139,7 +143,7 @@ class Kube:
             sent = {**await self._sent(), **(headers or {})}
             async with asyncio.timeout(timeout):
                 for retries_left in range(_THROTTLED_RETRIES, -1, -1):
-                    reply = await self._rest.request(method, url, sent, body)
+                    reply = await self._rest.request(method, url, sent, body)  # type: ignore[no-untyped-call]
                     data: bytes = await reply.read()
                     if reply.status != 429 or not retries_left:
                         break
@@ -216,7 +220,7 @@ class Kube:
             query |= {"resourceVersion": after, "allowWatchBookmarks": True}
         url = self._url(path_of(kind, namespace), query)
         try:
-            reply = await self._rest.request("GET", url, await self._sent(), _request_timeout=seconds + 10)
+            reply = await self._unqueued.request("GET", url, await self._sent(), _request_timeout=seconds + 10)  # type: ignore[no-untyped-call]
             async with reply.response as stream:
                 if reply.status >= 300:
                     raise _refusal(reply.status, await stream.read())
@@ -315,7 +319,7 @@ def _refusal(status: int, data: bytes) -> KubeError:
 
 async def _load_kubeconfig(configuration: Configuration, files: str, context: str | None) -> str:
     """Fill in the configuration, and return the context's namespace."""
-    loader = await kube_config.load_kube_config(files, context, configuration, persist_config=False)
+    loader = await kube_config.load_kube_config(files, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
     loaded_at = time.monotonic()
 
     async def refresh(_: Configuration) -> None:

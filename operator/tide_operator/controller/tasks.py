@@ -62,3 +62,18 @@ async def first_of(*events: asyncio.Event, timeout: float | None = None) -> None
     finally:
         for waiter in waiters:
             waiter.cancel()
+
+
+async def unless(work: Coroutine[Any, Any, object], *events: asyncio.Event) -> bool:
+    """Do `work`, but give it up as soon as one of the events is set. True if it was done."""
+    task = asyncio.create_task(work, name="work that may be given up")
+    ended = asyncio.Event()
+    task.add_done_callback(lambda _: ended.set())
+    try:
+        await first_of(ended, *events)
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()
+    return not task.cancelled() and not any(event.is_set() for event in events)

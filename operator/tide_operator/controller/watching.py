@@ -10,8 +10,9 @@ from typing import Generic, Self, TypeVar
 
 from tide_operator.controller.stream import stream
 from tide_operator.controller.tasks import background, persist
-from tide_operator.kube import Kube
+from tide_operator.kube import Kube, KubeError
 from tide_operator.resources.base import Json, Kind
+from tide_operator.resources.nulls import last_applied
 
 T = TypeVar("T")
 
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 _FEW = 50
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Entry(Generic[T]):
     """One object. An edit of its spec makes a new entry; a change of status updates this one."""
 
@@ -32,6 +33,7 @@ class Entry(Generic[T]):
     value: T
     resource_version: int = 0
     status_json: str = "{}"
+    applied: int = 0  # a hash of kubectl's record, where a null can change without a new generation
 
     @property
     def key(self) -> str:
@@ -102,9 +104,15 @@ class Watched(Generic[T]):
     async def relist(self) -> None:
         """Bring `entries` up to date with the API server. Raises KubeError."""
         async with self._listing:
-            for scope in self._namespaces or [None]:
-                if scope not in self._listed_at or not await self._list(scope, whole=False):
-                    await self._list(scope, whole=True)
+            for scope in self._namespaces or (None,):
+                try:
+                    if scope not in self._listed_at or not await self._list(scope, whole=False):
+                        await self._list(scope, whole=True)
+                except KubeError as error:
+                    # A deleted namespace takes our Role with it, and must not stop the others.
+                    if not (error.status == 403 and scope and scope in self._listed_at):
+                        raise
+                    log.warning("keeping what is known of %s in %s: %s", self.kind.plural, scope, error)
             self.listed.set()
 
     async def _run(self) -> None:
@@ -118,6 +126,7 @@ class Watched(Generic[T]):
 
     async def _list(self, scope: str | None, *, whole: bool) -> bool:
         """Apply one LIST. One of metadata alone fetches what differs, or returns False if too much does."""
+        # A restored API server counts from an older version, so what was heard before this LIST must not outrank it.
         self._heard.clear()
         present: set[str] = set()
         differing: list[Json] = []
@@ -168,9 +177,10 @@ class Watched(Generic[T]):
         key, status = _key(metadata), _canonical(body.get("status"))
         entry = self.entries.get(key)
         edited = False
-        if entry is None or (entry.uid, entry.generation) != (metadata["uid"], metadata["generation"]):
-            identity = metadata["namespace"], metadata["name"], metadata["uid"], metadata["generation"]
-            entry = self.entries[key] = Entry(*identity, self._parse(body))
+        uid, generation, applied = metadata["uid"], metadata["generation"], hash(last_applied(body))
+        if entry is None or (entry.uid, entry.generation, entry.applied) != (uid, generation, applied):
+            entry = Entry(metadata["namespace"], metadata["name"], uid, generation, self._parse(body), applied=applied)
+            self.entries[key] = entry
             edited = True
         changed = status != entry.status_json and not own
         entry.resource_version, entry.status_json = _version(body), status

@@ -81,7 +81,7 @@ def _schema(model: type[Model], *, written: bool) -> Json:
         rest = {key: value for key, value in node.items() if key not in ("$ref", "anyOf", "oneOf")}
         if "$ref" in node:
             return {**resolve(root["$defs"][node["$ref"].rpartition("/")[2]]), **rest}
-        options = [option for option in node.get("anyOf", node.get("oneOf", ())) if option.get("type") != "null"]
+        options = [option for option in node.get("anyOf") or node.get("oneOf", ()) if option.get("type") != "null"]
         return {**resolve(options[0]), **rest} if len(options) == 1 else rest
 
     def convert(node: Json | bool, required: bool = False) -> Json:
