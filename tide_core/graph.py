@@ -68,6 +68,12 @@ class Graph:
             queue += fresh
         return [node for node in queue[first:] if isinstance(node, str)]
 
+    def upstream(self, ids: Iterable[str]) -> list[str]:
+        """Those that wake one of these directly."""
+        targets = set(ids)
+        hubs = {hub for hub, heard in self._links.items() if not isinstance(hub, str) and targets.intersection(heard)}
+        return [id for id in self._reflexes if hubs.intersection(self._links.get(id, ()))]
+
     def cycle_through(self, id: str) -> list[str]:
         """The shortest loop from this reflex, or an empty list."""
         return self._path(id, id)

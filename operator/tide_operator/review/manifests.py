@@ -63,13 +63,18 @@ class Reading:
             self._unfold(document, file, namespace)
 
     def documents(self, file: str, data: bytes) -> list[Document]:
+        if len(data) > MAX_FILE:
+            self.too_large(file)
+            return []
         try:
-            if len(data) > MAX_FILE:
-                raise YamlError(None, f"the file is larger than {MAX_FILE >> 20} MiB; split it")
             return parse(data)
         except YamlError as error:
             self.problems.append(Finding(file, error.line, error.column, "error", "yaml", str(error)))
             return []
+
+    def too_large(self, file: str) -> None:
+        message = f"the file is larger than {MAX_FILE >> 20} MiB; split it, or leave it out"
+        self.problems.append(Finding(file, 1, 1, "error", "yaml", message))
 
     def _unfold(self, document: Document, file: str, namespace: str) -> None:
         body = document.value
