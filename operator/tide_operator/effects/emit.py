@@ -3,8 +3,8 @@
 from typing import Any
 
 from tide_core.effect import Context
+from tide_core.engine.attempt import emitted_fact
 from tide_core.errors import PermanentError, TideError
-from tide_core.model.base import parse_duration
 from tide_core.model.reflex import Emit
 from tide_operator.kinds import EffectKind
 from tide_operator.outbound import Outbound
@@ -20,16 +20,8 @@ class EmitEffect(EffectKind, Emit):
         return {"emits": [self.signal] if self.signal else [], "writes": [self.entity] if self.entity else []}
 
     @classmethod
-    async def run(cls, outbound: Outbound, input: Any, ctx: Context) -> Any:
-        fact = dict(input)
-        if "signal" in fact:
-            fact.update(kind="signal", name=fact.pop("signal"))
-        else:
-            fact.update(kind="write")
+    async def run(cls, outbound: Outbound, input: Any, ctx: Context) -> None:
         try:
-            if "after" in fact:
-                fact["notBefore"] = ctx.now + parse_duration(fact.pop("after"))
-            ctx.emit(fact)
+            ctx.emit(emitted_fact(input, ctx.now))
         except (ValueError, TideError) as error:
             raise PermanentError(f"emit: {error}") from None
-        return None

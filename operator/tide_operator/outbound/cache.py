@@ -1,15 +1,23 @@
 """Answers of the API server, kept for a moment, and for longer while it is away."""
 
 import asyncio
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from tide_operator.kube import KubeError
 
 T = TypeVar("T")
 _PATIENCE = 3  # seconds to wait for a new answer when there is an old one
+
+
+@dataclass(slots=True)
+class _Entry(Generic[T]):
+    task: asyncio.Task[T]
+    expires: float = math.inf
 
 
 class Brief(Generic[T]):
@@ -19,23 +27,32 @@ class Brief(Generic[T]):
         self._load = load
         self._seconds = seconds
         self._size = size
-        self._answers: OrderedDict[Hashable, tuple[float, asyncio.Task[T]]] = OrderedDict()
+        self._answers: OrderedDict[Hashable, _Entry[T]] = OrderedDict()
 
     async def __call__(self, *key: Hashable) -> T:
-        now = time.monotonic()
-        expires, task = self._answers.get(key, (now, None))
-        if task is None or (expires <= now and task.done()):
-            task = asyncio.create_task(self._refresh(key, task), name="outbound lookup")
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # all who asked may have left
-            self._answers[key] = (now + self._seconds, task)
-            self._answers.move_to_end(key)
-            if len(self._answers) > self._size:
-                self._answers.popitem(last=False)
+        entry = self._answers.get(key)
+        if entry is None or entry.expires <= time.monotonic():
+            entry = self._start(key, entry.task if entry else None)
+        task = entry.task
         if not task.done():
             await asyncio.wait([task])  # unlike a plain await, this does not pass a cancellation on
         if (error := task.exception()) is not None:
             raise error.with_traceback(None)  # or it would grow with each caller
         return task.result()
+
+    def _start(self, key: tuple[Hashable, ...], last: asyncio.Task[T] | None) -> _Entry[T]:
+        entry = self._answers[key] = _Entry(asyncio.create_task(self._refresh(key, last), name="outbound lookup"))
+
+        def answered(task: asyncio.Task[T]) -> None:
+            entry.expires = time.monotonic() + self._seconds
+            if not task.cancelled():
+                task.exception()  # marks it as seen: all who asked may have left
+
+        entry.task.add_done_callback(answered)
+        self._answers.move_to_end(key)
+        if len(self._answers) > self._size:
+            self._answers.popitem(last=False)
+        return entry
 
     async def _refresh(self, key: tuple[Hashable, ...], last: asyncio.Task[T] | None) -> T:
         if last is None or last.cancelled() or last.exception():

@@ -127,10 +127,14 @@ class Call:
                     if len(received) > limit:
                         break
                 reply = Reply(self._name, response, bytes(received), self._redact)
+        except TimeoutError:
+            raise Unavailable(f"{self._name} did not answer in time") from None
+        except aiohttp.ClientConnectorError as error:
+            raise Unavailable(self._redact.text(f"{self._name} failed: {error}")) from None
         except ValueError as error:
-            raise PermanentError(self._redact.text(f"{self._name} cannot be sent: {error}")) from None
+            raise PermanentError(self._redact.text(f"{self._name} cannot be sent\n{error}")) from None
         except (aiohttp.ClientError, OSError) as error:
-            raise Unavailable(self._redact.text(f"{self._name} failed: {str(error) or 'no answer in time'}")) from None
+            raise Unavailable(self._redact.text(f"{self._name} failed ({type(error).__name__})\n{error}")) from None
         if len(received) > limit:
             if reply.passing:
                 reply.check()
@@ -166,6 +170,7 @@ class Http:
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": "tide"},
                 trust_env=False,
+                max_field_size=65_536,  # a Content-Security-Policy often passes the default of 8 kB
             )
         return self._sessions[namespace]
 

@@ -9,6 +9,7 @@ import aiohttp
 from yarl import URL
 
 from tide_core.errors import PermanentError, RetryAfter
+from tide_core.templates import as_text
 from tide_operator.outbound.redact import Redactor
 from tide_operator.outbound.values import Unavailable, exact_json
 
@@ -56,7 +57,8 @@ class Reply:
         message = f"{self._name} answered {self.status}"
         if self.redirect is not None:
             message += f", a redirect; put the final address in `url`\nLocation: {self._response.headers['Location']}"
-        message = self._redact.text(f"{message}\n{self._text}")[:_EXCERPT].rstrip()
+        # Parsed first, since JSON has many ways to escape a Secret.
+        message = f"{self._redact.text(message)}\n{as_text(self.body() or '')}"[:_EXCERPT].rstrip()
         if not self.passing:
             raise PermanentError(message)
         wait = wait_asked(self._response.headers.get("Retry-After", ""), datetime.now(UTC))
