@@ -13,7 +13,7 @@ demo: $(VENV)/.base ## Run all of Tide on this machine, with the quickstart exam
 	$(BIN)/tide dev examples/quickstart $(ARGS)
 
 test: $(VENV)/.test ## Run the tests that need no node and no browser
-	$(BIN)/python -m tide_operator.local postgres etcd kube-apiserver kubectl helm >/dev/null
+	$(BIN)/python -m tide_operator.local postgres etcd kube-apiserver kubectl helm promtool >/dev/null
 	$(BIN)/pytest $(ARGS)
 
 lint: $(VENV)/.test ## Check style, types, layers, scripts, the workflow and the chart
@@ -34,7 +34,7 @@ kind: $(VENV)/.base ## Create a kind cluster with the chart installed (Docker)
 	hack/kind
 
 kind-test: kind $(VENV)/.test ## Run the end-to-end tests on that cluster
-	E2E_KUBECONFIG=.tide/kind.kubeconfig $(BIN)/pytest tests/e2e $(ARGS)
+	E2E_KUBECONFIG=build/kind.kubeconfig $(BIN)/pytest tests/e2e $(ARGS)
 
 bench: $(VENV)/.test $(VENV)/.bench ## Measure Tide and its peers
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -39,5 +39,5 @@ jobs:
       - name: Show the operator's logs
         if: failure()
         run: >-
-          kubectl --kubeconfig .tide/kind.kubeconfig logs --namespace tide-system
+          kubectl --kubeconfig build/kind.kubeconfig logs --namespace tide-system
           --selector app.kubernetes.io/name=tide --prefix --tail 200

@@ -4,6 +4,7 @@ import json
 import uuid
 from pathlib import Path
 
+from tests.support import ROOT
 from tests.support.cli import run_tide
 from tests.support.waiting import eventually
 from tide_operator.local.kubectl import Kubectl
@@ -39,6 +40,18 @@ class Kube:
 
     def __call__(self, *arguments, stdin=""):
         return self._kubectl(*arguments, stdin=stdin)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        """Delete the namespace."""
+        self("delete", "namespace", self.namespace, "--wait=false", "--ignore-not-found")
+
+    def with_crds(self):
+        self.apply(*sorted(ROOT.glob("crds/tide.dev_*.yaml")))
+        self("wait", "--for=condition=Established", "crd", "--all")
+        return self
 
     def within(self, namespace):
         return Kube(self.kubeconfig, namespace)

@@ -41,7 +41,7 @@ spec:
       priority: 1
     schema:
       openAPIV3Schema:
-        description: "A named door for facts: a webhook, or the outbox of an application's Postgres database."
+        description: 'A named door for facts: a webhook, or the outbox of an application''s Postgres database.'
         type: object
         x-kubernetes-preserve-unknown-fields: true
         properties:
@@ -60,7 +60,7 @@ spec:
                     nullable: true
                     properties:
                       scheme:
-                        description: "The sender's way of signing. `none` lets in anyone who can reach the address. One of: bearer, hmac, github, stripe, slack, standardWebhooks, none. Required."
+                        description: 'The sender''s way of signing. `none` lets in anyone who can reach the address. One of: bearer, hmac, github, stripe, slack, standardWebhooks, none. Required.'
                         type: string
                         nullable: true
                       secretKeyRef:

@@ -83,7 +83,7 @@ spec:
                         type: string
                         nullable: true
                       day:
-                        description: "For a week: `mon` to `sun`. For a month: 1 to 31, or `last`. For a year: `MM-DD`. A day past the month's end means its last day."
+                        description: 'For a week: `mon` to `sun`. For a month: 1 to 31, or `last`. For a year: `MM-DD`. A day past the month''s end means its last day.'
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       at:
@@ -508,6 +508,50 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true
+                  job:
+                    description: Run a Kubernetes Job.
+                    type: object
+                    nullable: true
+                    properties:
+                      metadata:
+                        description: Labels and annotations for the Job.
+                        type: object
+                        nullable: true
+                        properties:
+                          labels:
+                            description: Labels; the values are templates.
+                            type: object
+                            nullable: true
+                            additionalProperties:
+                              type: string
+                              nullable: true
+                          annotations:
+                            description: Annotations; the values are templates.
+                            type: object
+                            nullable: true
+                            additionalProperties:
+                              type: string
+                              nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      spec:
+                        description: A whole JobSpec; not a template. `restartPolicy` is always Never, and `backoffLimit` defaults to 0. Required.
+                        type: object
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      input:
+                        description: A template for the content of /var/run/tide/input.json.
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      env:
+                        description: Environment variables for every container, by name. The values are templates, and arrive byte for byte.
+                        type: object
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      startTimeout:
+                        description: How long a pod may be unable to start, and how long a retry waits for the old pods to stop (10m).
+                        type: string
+                        nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
                   handler:
                     description: Call a Python handler that is installed in the operator.
                     type: object
@@ -705,7 +749,7 @@ spec:
               lastRun:
                 description: The newest run.
                 type: object
-                required:
+                required: &id001
                 - id
                 - cause
                 - result
@@ -757,14 +801,7 @@ spec:
                 items:
                   description: One run.
                   type: object
-                  required:
-                  - id
-                  - cause
-                  - result
-                  - startTime
-                  - total
-                  - done
-                  - failed
+                  required: *id001
                   properties:
                     id:
                       description: Its id in the ledger, for `tide tasks` and `tide why`.

@@ -27,7 +27,7 @@ groups:
         expr: max by (namespace, reflex) (tide_reflex_stale{job="JOB"}) == 1
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.namespace }}/{{ $labels.reflex }} has opened no run within its staleAfter."}
-      # increase() misses a counter that is born above zero, which the second half catches.
+      # increase() misses a counter that is first scraped above zero, which the second half catches.
       - alert: TideRunFailed
         expr: >-
           sum by (namespace, reflex) (

@@ -1,7 +1,8 @@
 {{/* The prefix of every name. Short enough for a StatefulSet's pods to add their suffixes. */}}
 {{- define "tide.name" -}}
 {{- $name := contains "tide" .Release.Name | ternary .Release.Name (printf "%s-tide" .Release.Name) -}}
-{{- $name | replace "." "-" | trunc 43 | trimSuffix "-" -}}
+{{- /* A Service's name starts with a letter, and has no dot. */ -}}
+{{- regexReplaceAll "^([0-9])" $name "tide-${1}" | replace "." "-" | trunc 43 | trimSuffix "-" -}}
 {{- end -}}
 
 {{/* For objects outside the release's namespace, where two releases of one name must not collide. */}}

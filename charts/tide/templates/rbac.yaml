@@ -10,7 +10,7 @@
 # The `kubernetes` selection reads as the ServiceAccount that it names.
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, impersonate]}
 # The `job` effect.
-- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 # The egress guard tells a namespace's own addresses from the cluster's others.

@@ -42,6 +42,7 @@ COMMANDS = {
         "import": ("import_:import_", "Turn CronJobs into Reflexes."),
         "draft": ("draft:draft", "Draft a Reflex from plain words."),
         "schema": ("schema:schema", "Print the JSON Schema of the resources, for editors."),
+        "completion": ("completion:completion", "Print the completion script for bash, zsh or fish."),
     },
 }
 
@@ -60,7 +61,6 @@ def build_app() -> App:
         group = Group(title, sort_key=position)
         for order, (name, (target, summary)) in enumerate(commands.items()):
             app.command(f"{__name__}.{target}", name=name, help=summary, group=group, sort_key=order)
-    app.register_install_completion_command()
     return app
 
 

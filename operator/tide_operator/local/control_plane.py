@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Self
 
-from tide_operator.local.process import Process, kept_port, kept_secret, write_private
+from tide_operator.local.process import Process, free_port, kept_secret, last_port, write_private
 from tide_operator.local.programs import program
 
 # Sockets in the private working directory, so that no other user can reach etcd. It wants them named host:port.
@@ -80,7 +80,7 @@ class ControlPlane:
     def _start_api_server(self) -> None:
         if self.certificate.exists() and time.time() - self.certificate.stat().st_mtime > _RENEW_CERTIFICATE_SECONDS:
             shutil.rmtree(self.certificate.parent)
-        self.port = kept_port(self.directory / "port")
+        self.port = free_port(last_port(self.directory / "port"))
         write_private(self.directory / "tokens.csv", f"{self.token},admin,admin,system:masters\n")
         options = {
             "etcd-servers": _ETCD,
@@ -100,6 +100,7 @@ class ControlPlane:
             "service-account-signing-key-file": "certificates/apiserver.key",
         }
         self.api_server.start(_command("kube-apiserver", options), self._ready)
+        (self.directory / "port").write_text(str(self.port))
 
     def _start_controllers(self) -> None:
         options = {

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from tide_operator.local.process import LocalError, Process, kept_port, kept_secret
+from tide_operator.local.process import LocalError, Process, free_port, kept_secret, last_port
 from tide_operator.local.programs import directory_of, postgres_package
 
 _NOBODY = 65534
@@ -43,10 +43,11 @@ class Postgres:
         self.directory.mkdir(0o700, parents=True, exist_ok=True)
         if not self._data.exists():
             self._initialise()
-        self.port = kept_port(self.directory / "port")
+        self.port = free_port(last_port(self.directory / "port"))
         settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": "", **self.settings}
         options = [f"--{name}={value}" for name, value in settings.items()]
         self.process.start([*_not_as_root(), self._programs() / "postgres", "-D", self._data, *options], self._ready)
+        (self.directory / "port").write_text(str(self.port))
 
     def stop(self) -> None:
         self.process.stop()

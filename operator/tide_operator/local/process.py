@@ -142,8 +142,6 @@ def kept_secret(path: Path) -> str:
     return path.read_text()
 
 
-def kept_port(path: Path) -> int:
-    """The port of the last start if it is still free, so that clients find the server again."""
-    port = free_port(int(path.read_text() or 0) if path.exists() else 0)
-    path.write_text(str(port))
-    return port
+def last_port(path: Path) -> int:
+    """The port of the last start, or 0. Starting on it again lets clients find the server."""
+    return int(path.read_text() or 0) if path.exists() else 0

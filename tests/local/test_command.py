@@ -1,0 +1,38 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.cli import run_tide
+from tide_operator.cli import COMMANDS, main
+
+NAMES = [name for group in COMMANDS.values() for name in group]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_command_has_help(name, capsys):
+    assert main([name, "--help"]) == 0
+    assert f"Usage: tide {name}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "arguments", [["frie"], ["dev", "--prot", "1"], ["dev", "--port", "70000"], ["dev", "--for", "soon"]]
+)
+def test_misuse_exits_2(arguments, tmp_path):
+    result = run_tide(*arguments, cwd=tmp_path)
+    assert result.returncode == 2
+    assert result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_completion_knows_the_commands(shell):
+    result = run_tide("completion", shell)
+    assert result.returncode == 0
+    assert all(name in result.stdout for name in NAMES)
+
+
+def test_help_imports_no_client():
+    script = "import sys; from tide_operator.cli import main; main(['--help']); print(*sys.modules, file=sys.stderr)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr.split()
+    assert not {"kubernetes", "kopf", "asyncpg", "rattler"} & set(modules)
