@@ -25,6 +25,7 @@ JANITOR_SECONDS = 10.0  # finds what a lost notification or a dead engine left b
 SWEEP_SECONDS = 60.0
 LONGEST_SLEEP = 1.0  # so that a clock that steps forward is noticed
 LONGEST_BACKOFF = 2.0
+STARTS_PER_PASS = 500
 
 
 class Driver:
@@ -42,7 +43,9 @@ class Driver:
         self._core = tide.core
         self._retention = Retention(**retention) if isinstance(retention, dict) else retention
         self._clock = clock
-        self._plan = Plan(BATCH, slots=max_attempts)
+        self._slots = max_attempts
+        self._plan = Plan(STARTS_PER_PASS, slots=max_attempts)
+        self._backlog = asyncio.Event()
         self._grace = parse_duration(grace).total_seconds()
         self._tasks: list[asyncio.Task[None]] = []
         self._sleepers: list[asyncio.Future[None]] = []
@@ -50,9 +53,9 @@ class Driver:
     async def __aenter__(self) -> Self:
         if self._core.runner.clock is not None:
             raise RuntimeError("this Tide already has a driver")
-        self._core.driven, self._core.runner.clock = self._plan, self._clock
+        self._core.driven, self._core.runner.clock = Plan(BATCH, slots=self._slots), self._clock
         self._core.look_again()
-        for job in (self._drive, self._listen, self._tidy):
+        for job in (self._drive, self._assist, self._listen, self._tidy):
             self._tasks.append(asyncio.create_task(self._persist(job), name=f"tide{job.__name__.replace('_', ' ')}"))
         return self
 
@@ -78,11 +81,10 @@ class Driver:
 
     async def stop(self) -> None:
         """Start nothing more, and give running attempts the grace period to finish."""
-        if self._core.driven is not self._plan or not self._tasks:
+        if not (self._tasks and self._plan.opens):
             return
         self._core.driven, self._plan = None, Plan(0, opens=False)
         try:
-            await self._core.journal.drain()
             self._hand_over("shutdown", lambda worker: not worker.takes_slot or not worker.started)
             await self._await_workers(self._grace)
             self._hand_over("shutdown", lambda worker: True)
@@ -132,7 +134,7 @@ class Driver:
                 now = self._clock()
                 due = core.next_pass(now, self._plan)
                 if due is not None and due <= now:
-                    await self._pass(now)
+                    await self._pass()
                     continue
                 if not core.runner.workers and not core.journal.busy:
                     self._let_sleepers_go()
@@ -143,8 +145,21 @@ class Driver:
                 finally:
                     timer.cancel()
 
-    async def _pass(self, now: datetime) -> None:
-        turn = await self._core.make_pass(now, self._plan)
+    async def _assist(self) -> None:
+        """Under a backlog, a second pass decides while the first one commits."""
+        while True:
+            await self._backlog.wait()
+            self._backlog.clear()
+            await self._pass()
+
+    async def _pass(self) -> None:
+        # A caller whose batch has just run sends its next within a few rounds of the loop. With that commit on its way
+        # first, the database is busy while the results are worked through.
+        for _ in range(3 if len(self._core.runner.results) > STARTS_PER_PASS else 0):
+            await asyncio.sleep(0)
+        turn = await self._core.make_pass(self._clock(), self._plan)
+        if turn.report.executed == STARTS_PER_PASS:
+            self._backlog.set()
         if not turn.fenced or turn.rules.since is None:
             self.fenced.clear()
         elif not self.fenced.is_set():

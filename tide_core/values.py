@@ -12,6 +12,7 @@ from tide_core.model.base import MAX_BYTES, MAX_DEPTH
 MAX_NOTE = 8192
 CUT = "…[cut]"
 _MAX_INT_BITS = 4096  # JSON parsers refuse much longer numbers, so they would not come back
+_CONTAINERS = (dict, list, tuple)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -28,7 +29,7 @@ def check(document: Any) -> None:
             elif isinstance(value, int):
                 if value.bit_length() > _MAX_INT_BITS:
                     raise ValueError("holds a number that is too long; send it as text")
-            elif isinstance(value, dict | list | tuple):
+            elif isinstance(value, _CONTAINERS):
                 if depth == MAX_DEPTH:
                     raise ValueError(f"is nested more than {MAX_DEPTH} levels deep; flatten it")
                 size += len(value)

@@ -21,7 +21,6 @@ from tide_core.errors import TideError
 from tide_core.model.ledger import StoredFact
 from tide_core.model.reports import AdvanceReport
 from tide_core.store.port import Store
-from tide_core.store.tables import FACTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,12 +80,12 @@ class Core:
                     await bell.wait()
         return report
 
-    async def make_pass(self, now: datetime, plan: Plan, facts: Sequence[StoredFact] = ()) -> Turn:
+    async def make_pass(self, now: datetime, plan: Plan) -> Turn:
         runner = self.runner
         results, chunks = runner.results, runner.chunks
         runner.results, runner.chunks = [], []
         try:
-            turn = await self.journal.decide(now, lambda turn: self._stages(turn, plan, results, chunks, facts))
+            turn = await self.journal.decide(now, lambda turn: self._stages(turn, plan, results, chunks, ()))
         except BaseException as error:
             runner.results[:0] = results
             for chunk in chunks:  # it may have been stored, so its selection starts over
@@ -145,9 +144,9 @@ class Core:
             now = clock()
             # The leader stores a fact, its runs and their claims in one commit.
             if len(facts) <= BATCH and all(matching.can_skip_the_queue(fact, now) for fact in facts):
-                turn = await self.make_pass(now, plan, facts)
+                turn = await self.journal.decide(now, lambda turn: self._stages(turn, plan, (), (), facts))
                 return turn.stored.union(turn.new_facts)
-        stored = await self.store.append(list(map(FACTS.values, facts)), self.settings.name)
+        stored = await self.store.append(facts, self.settings.name)
         self.look_again()
         tell_stored(self.settings, facts, stored)
         return stored

@@ -5,10 +5,11 @@ If a commit fails, memory is spoiled: the turns behind it fail too, and start ov
 """
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tide_core.engine.restore import restore
 from tide_core.engine.rules import Rules, Settings
@@ -16,7 +17,7 @@ from tide_core.engine.runner import Runner
 from tide_core.engine.turn import Turn
 from tide_core.engine.work import Work
 from tide_core.errors import TideError
-from tide_core.store.port import Changes, Conflict, Session, Store
+from tide_core.store.port import Conflict, Session, Store
 
 Result = TypeVar("Result")
 Step = Callable[[Turn], Awaitable[Result]]
@@ -30,7 +31,8 @@ class Journal:
         self.rules = Rules({}, None)
         self._work: Work | None = None
         self._lock = asyncio.Lock()
-        self._last: asyncio.Task[None] | None = None
+        self._queue: deque[tuple[Turn, Any, asyncio.Future[None]]] = deque()
+        self._committer: asyncio.Task[None] | None = None
 
     @property
     def work(self) -> Work | None:
@@ -39,7 +41,7 @@ class Journal:
 
     @property
     def busy(self) -> bool:
-        return self._lock.locked() or not (self._last is None or self._last.done())
+        return self._lock.locked() or bool(self._queue)
 
     async def decide(self, now: datetime, step: Step[Result], *, alone: bool = False) -> Result:
         """Run `step` and commit what it did. It runs again after a conflict, so it must not use up its inputs.
@@ -55,30 +57,44 @@ class Journal:
             self.runner.ring()
 
     async def drain(self) -> None:
-        if self._last is not None and not self._last.done():
-            await asyncio.wait([self._last])
+        if self._committer is not None and not self._committer.done():
+            await asyncio.wait([self._committer])
 
     async def _hopefully(self, now: datetime, step: Step[Result], alone: bool) -> Result:
         async with self._lock:
-            turn, result, changes = await self._take(self.store, now, step)
-            commit = self._last = asyncio.create_task(self._commit(turn, changes, self._last), name="tide commit")
-            commit.add_done_callback(lambda _: commit.cancelled() or commit.exception())  # the caller may be gone
+            turn, result, sealed = await self._take(self.store, now, step)
+            if sealed is None and not self._queue and not turn.work.spoiled:
+                turn.committed(set())
+                return result
+            answer: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            self._queue.append((turn, sealed, answer))
+            if self._committer is None or self._committer.done():
+                self._committer = asyncio.create_task(self._commit_all(), name="tide commit")
             if alone:
                 await self.drain()
-        await asyncio.shield(commit)
+        await answer
         return result
 
-    async def _commit(self, turn: Turn, changes: Changes | None, earlier: asyncio.Task[None] | None) -> None:
-        try:
-            if earlier is not None and not earlier.done():
-                await asyncio.wait([earlier])
-            if turn.work.spoiled:
-                raise Conflict
-            stored = await self.store.commit(changes) if changes else set()
-        except BaseException as error:
-            self._undo(turn, error)
-            raise
-        turn.committed(stored)
+    async def _commit_all(self) -> None:
+        while self._queue:
+            turn, sealed, answer = self._queue[0]
+            try:
+                if turn.work.spoiled:
+                    raise Conflict
+                turn.committed(set() if sealed is None else await self.store.commit(sealed))
+                if not answer.done():
+                    answer.set_result(None)
+            except Exception as error:
+                self._undo(turn, error)
+                if not answer.done():
+                    answer.set_exception(error)
+            except BaseException as error:
+                for turn, _, answer in self._queue:
+                    self._undo(turn, error)
+                    answer.cancel()
+                self._queue.clear()
+                raise
+            self._queue.popleft()
 
     async def _under_lock(self, now: datetime, step: Step[Result]) -> Result:
         async with self._lock:
@@ -87,8 +103,8 @@ class Journal:
             try:
                 async with self.store.locked() as ledger:
                     self._work = None
-                    turn, result, changes = await self._take(ledger, now, step)
-                    stored = await ledger.commit(changes) if changes else set()
+                    turn, result, sealed = await self._take(ledger, now, step)
+                    stored = set() if sealed is None else await ledger.commit(sealed)
             except BaseException as error:
                 if turn is not None:
                     self._undo(turn, error)
@@ -96,7 +112,7 @@ class Journal:
             turn.committed(stored)
             return result
 
-    async def _take(self, ledger: Session, now: datetime, step: Step[Result]) -> tuple[Turn, Result, Changes | None]:
+    async def _take(self, ledger: Session, now: datetime, step: Step[Result]) -> tuple[Turn, Result, Any]:
         if (work := self.work) is None:
             await self.drain()
             self._work = None
@@ -111,7 +127,7 @@ class Journal:
         turn = Turn(now, work, self.rules, self.settings, self.runner, reader)
         try:
             result = await step(turn)
-            return turn, result, turn.seal()
+            return turn, result, turn.seal(ledger)
         except BaseException as error:
             refused = isinstance(error, TideError) and error.code != "store" and not turn.touched
             if not refused:

@@ -12,7 +12,7 @@ from tide_core.engine.rules import Rules
 from tide_core.engine.turn import Turn
 from tide_core.engine.work import Lane
 from tide_core.errors import TideError
-from tide_core.model.ledger import ReflexState, SkipReason
+from tide_core.model.ledger import Definition, ReflexState, SkipReason
 from tide_core.model.reflex import Reflex
 from tide_core.store.tables import DEFINITIONS
 
@@ -53,10 +53,10 @@ def apply(turn: Turn, rules: Rules, previous: dict[str, str], accepted: dict[str
     if turn.settings.exclusive and work.head.owner != turn.settings.name:
         changes.head.owner = turn.settings.name
         _take_over(turn)
-    if new := [(id, text) for id, text in accepted.items() if id not in previous]:
-        changes.inserts[DEFINITIONS] = list(new)
-    if edited := [(id, text) for id, text in accepted.items() if previous.get(id, text) != text]:
-        changes.updates[DEFINITIONS] = list(edited)
+    if new := [Definition(id, text) for id, text in accepted.items() if id not in previous]:
+        changes.inserts[DEFINITIONS] = new
+    if edited := [Definition(id, text) for id, text in accepted.items() if previous.get(id, text) != text]:
+        changes.updates[DEFINITIONS] = edited
     if gone := [id for id in previous if id not in accepted]:
         changes.removals[DEFINITIONS] = gone
     work.definitions = accepted

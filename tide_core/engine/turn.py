@@ -54,7 +54,6 @@ class Turn:
         self.runs: dict[str, Run] = {}
         self.tasks: dict[TaskKey, Task] = {}
         self.states: dict[str, ReflexState] = {}
-        self._offers: list[StoredFact] = []
         self._events: list[Event] = []
 
     async def verify(self) -> None:
@@ -70,7 +69,7 @@ class Turn:
     def offer(self, fact: StoredFact) -> None:
         """Store a fact as pending, unless it is a repeat. A later turn matches it."""
         fact.state, fact.closed_at, fact.note = "pending", None, None
-        self._offers.append(fact)
+        self.changes.offers.append(fact)
         work = self.work
         if fact.not_before is None or fact.not_before <= self.now:
             work.unread = True
@@ -102,7 +101,7 @@ class Turn:
         changes = self.changes
         return bool(
             self.fresh
-            or self._offers
+            or changes.offers
             or any(new or changed for _, new, changed in self._written())
             or changes.inserts
             or changes.updates
@@ -110,24 +109,24 @@ class Turn:
             or (changes.head.digest, changes.head.owner) != (self.work.head.digest, self.work.head.owner)
         )
 
-    def seal(self) -> Changes | None:
+    def seal(self, ledger: Session) -> Any:
+        """What to commit, or None."""
         if not self.touched:
             return None
         for fact in self.fresh:
             self.offer(fact)
         changes = self.changes
-        changes.offers = list(map(FACTS.values, self._offers))
         for table, new, changed in self._written():
             if new:
-                changes.inserts[table] = list(map(table.values, new.values()))
-                if table is TASKS:
-                    for task in new.values():
-                        task.row_json = task.row_json and UNREAD
-            if old := [row for key, row in changed.items() if key not in new]:
-                changes.updates[table] = list(map(table.values, old))
+                changes.inserts[table] = list(new.values())
+            if old := [row for key, row in changed.items() if key not in new] if new else list(changed.values()):
+                changes.updates[table] = old
+        sealed = ledger.seal(changes)
+        for task in self.new_tasks.values():
+            task.row_json = task.row_json and UNREAD
         self.work.head = changes.head
         self.report.moved = True
-        return changes
+        return sealed
 
     def committed(self, stored: set[str]) -> None:
         self.stored = stored
@@ -136,7 +135,7 @@ class Turn:
         self.runner.start(self.workers)
         if self.settings.on_event is not None:
             tell_all(self.settings, self._events)
-            tell_stored(self.settings, self._offers, stored)
+            tell_stored(self.settings, self.changes.offers, stored)
 
 
 def tell_stored(settings: Settings, offers: Iterable[StoredFact], stored: set[str]) -> None:

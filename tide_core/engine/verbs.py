@@ -10,7 +10,7 @@ from tide_core.engine.turn import Turn
 from tide_core.errors import TideError
 from tide_core.ids import new_id, parse_id, parse_task_id
 from tide_core.model.base import format_instant, shown
-from tide_core.model.ledger import Run, StoredFact, Task
+from tide_core.model.ledger import Receipt, Run, StoredFact, Task
 from tide_core.store.port import UNREAD, Conflict
 from tide_core.store.tables import FACTS, RECEIPTS, RUNS, TASKS
 
@@ -28,7 +28,7 @@ async def begin(turn: Turn, once: str | None) -> bool:
 
 def _receipt(turn: Turn, once: str | None) -> None:
     if once is not None:
-        turn.changes.inserts[RECEIPTS] = [(once, turn.now)]
+        turn.changes.inserts[RECEIPTS] = [Receipt(once, turn.now)]
 
 
 async def _run(turn: Turn, run_id: str) -> Run:

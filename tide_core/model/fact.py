@@ -2,25 +2,26 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
 from tide_core import values
 from tide_core.errors import TideError
 from tide_core.ids import new_id
-from tide_core.model.base import Instant, Model, Name, shown, summarize
+from tide_core.model.base import Model, Name, parse_instant, shown, summarize
 from tide_core.model.ledger import StoredFact
 from tide_core.model.reflex import ENGINE_SIGNALS, Reflex
 from tide_core.model.trigger import Op
 
+# As `Instant`, but pydantic writes the text itself, which is several times faster.
+_Instant = Annotated[datetime, BeforeValidator(parse_instant)]
+
 
 class _Fact(Model):
-    model_config = ConfigDict(defer_build=True)
-
-    at: Instant
+    at: _Instant
     """When it happened."""
-    not_before: Instant | None = None
+    not_before: _Instant | None = None
     """Delays it: it is matched against the reflexes that are loaded then."""
     dedupe_key: Name | None = None
     """A second fact of the same identity, kind and name with this key is not stored."""
@@ -62,12 +63,13 @@ Fact = Write | Signal | Manual | RunFact
 FactInput = Write | Signal | Mapping[str, Any]
 
 _KINDS: dict[str, type[Fact]] = {"write": Write, "signal": Signal, "manual": Manual, "run": RunFact}
+_DOCUMENTS = (dict, Mapping, Write, Signal)
 _TOPIC = {"write": "entity", "signal": "name", "manual": "target", "run": "reflex"}
 
 
 def accept(fact: FactInput, identity: str | None, default_at: datetime | None = None) -> StoredFact:
     """Check a fact that a host or a handler made, and make its row."""
-    document = dict(fact) if isinstance(fact, Mapping | Write | Signal) else {}
+    document = dict(fact) if isinstance(fact, _DOCUMENTS) else {}
     kind = document.get("kind")
     if kind != "write" and kind != "signal":
         raise TideError("invalid_fact", f"fact: kind: must be `write` or `signal`; found {shown(kind)}")
@@ -81,7 +83,7 @@ def accept(fact: FactInput, identity: str | None, default_at: datetime | None = 
 
 def to_row(kind: type[Fact], document: Mapping[str, Any], identity: str | None) -> StoredFact:
     try:
-        fact = kind.model_validate(document)
+        fact: Fact = kind.__pydantic_validator__.validate_python(document)
     except ValidationError as error:
         raise TideError("invalid_fact", f"fact: {summarize(error)}") from None
     fields = fact.__dict__

@@ -1,10 +1,15 @@
-"""The statements of the Postgres store. Rows travel as arrays of their table's own type."""
+"""The statements of the Postgres store."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
+from tide_core.model.ledger import StoredFact
+from tide_core.postgres.columns import column_types
 from tide_core.store.port import MAX_BATCH_BYTES, UNREAD, Changes, Condition
 from tide_core.store.tables import FACTS, RUNS, TASKS, Table
+
+_BY_COLUMN_FROM = 100  # rows
 
 HEAD = "select revision, digest, owner from head"
 LOCK = "select from head for update"
@@ -12,13 +17,6 @@ SIZE = """
 select coalesce(sum(pg_total_relation_size(c.oid)), 0)::bigint
 from pg_class c join pg_namespace n on n.oid = c.relnamespace where n.nspname = $1 and c.relkind = 'r'
 """
-
-# Two appends that hold the same dedupe keys take them in the same order, so they cannot deadlock.
-_OFFER = """
-insert into facts select * from unnest({}::facts[]) {} order by identity, kind, topic, dedupe_key, id
-on conflict do nothing returning id
-"""
-APPEND = f"with stored as ({_OFFER.format('$1', '')}) select array(select id::text from stored), pg_notify($2, $3)"
 
 RUNS_CAUSED = (
     "select runs.* from unnest($1::text[], $2::text[]) as wanted (reflex_id, cause) join runs using (reflex_id, cause)"
@@ -96,12 +94,35 @@ class Arguments(list[Any]):
             return f"{column} = any({self.bind(list(value))})"
         return f"{column} is null" if value is None else f"{column} {op} {self.bind(value)}"
 
+    def rows(self, table: Table[Any], rows: Sequence[Any], columns: Sequence[str]) -> str:
+        """A FROM item `k` with at least these columns."""
+        # The second: an array of arrays cannot be ragged.
+        if len(rows) < _BY_COLUMN_FROM or (table is RUNS and any(run.joined for run in rows)):
+            return f"unnest({self.bind(list(map(table.values, rows)))}::{table.name}[]) k"
+        # In a large batch most columns hold one value, and sending that once halves the cost of a row. Each shape of
+        # batch needs a plan of its own, which a small one does not repay.
+        types, items = column_types(table), []
+        for name in columns:
+            values = list(map(attrgetter(name), rows))
+            if values.count(values[0]) == len(values):
+                items.append(f"{self.bind(values[0])}::{types[name]} as {name}")
+            else:
+                items.append(f"unnest({self.bind(values)}::{types[name]}[]) as {name}")
+        return f"(select {', '.join(items)}) k"
+
+    def offer(self, facts: Sequence[StoredFact], condition: str) -> str:
+        # Two statements that hold the same dedupe keys take them in the same order, so they cannot deadlock.
+        return (
+            f"insert into facts select * from {self.rows(FACTS, facts, FACTS.columns)} where {condition}"
+            " order by identity, kind, topic, dedupe_key, id on conflict do nothing returning id"
+        )
+
     def keyed(self, table: Table[Any], keys: Sequence[Any]) -> str:
         """A FROM item `k` with the table's key columns."""
         if table is TASKS:
             run_ids, seqs = [key[0] for key in keys], [key[1] for key in keys]
             return f"unnest({self.bind(run_ids)}::uuid[], {self.bind(seqs)}::integer[]) as k (run_id, seq)"
-        return f"unnest({self.bind(list(keys))}::{'uuid' if table in (FACTS, RUNS) else 'text'}[]) as k (id)"
+        return f"unnest({self.bind(list(keys))}::{column_types(table)['id']}[]) as k (id)"
 
 
 def _same_key(table: Table[Any]) -> str:
@@ -136,6 +157,12 @@ def newest_runs(reflex_ids: Sequence[str], where: Sequence[Condition], each: int
     return statement, args
 
 
+def append(facts: Sequence[StoredFact], channel: str, origin: str) -> tuple[str, Arguments]:
+    args = Arguments()
+    results = f"array(select id::text from stored), pg_notify({args.bind(channel)}, {args.bind(origin)})"
+    return f"with stored as ({args.offer(facts, 'true')}) select {results}", args
+
+
 def commit(changes: Changes, channel: str) -> tuple[str, Arguments]:
     """One statement, with a part for each kind of change that there is. It returns no row on a conflict."""
     args = Arguments()
@@ -148,13 +175,13 @@ def commit(changes: Changes, channel: str) -> tuple[str, Arguments]:
     }
     for table, rows in changes.inserts.items():
         parts[f"new_{table.name}"] = (
-            f"insert into {table.name} select * from unnest({args.bind(rows)}::{table.name}[]) where {won}"
+            f"insert into {table.name} select * from {args.rows(table, rows, table.columns)} where {won}"
         )
     for table, rows in changes.updates.items():
-        settings = ", ".join(f"{column} = k.{column}" for column in table.columns[table.fixed :])
+        settings = ", ".join(f"{column} = k.{column}" for column in table.changing)
+        source = args.rows(table, rows, table.key + table.changing)
         parts[f"changed_{table.name}"] = (
-            f"update {table.name} t set {settings} from unnest({args.bind(rows)}::{table.name}[]) k"
-            f" where {_same_key(table)} and {won}"
+            f"update {table.name} t set {settings} from {source} where {_same_key(table)} and {won}"
         )
     for table, keys in changes.removals.items():
         parts[f"removed_{table.name}"] = (
@@ -166,7 +193,7 @@ def commit(changes: Changes, channel: str) -> tuple[str, Arguments]:
         parts["early"] = f"update facts set early = true where state = 'pending' and {won}"
     results = "null"
     if changes.offers:
-        parts["stored"] = _OFFER.format(args.bind(changes.offers), f"where {won}")
+        parts["stored"] = args.offer(changes.offers, won)
         results = "array(select id::text from stored)"
     if changes.origin is not None:
         results += f", pg_notify({args.bind(channel)}, {args.bind(changes.origin)})"

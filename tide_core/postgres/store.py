@@ -11,22 +11,18 @@ from uuid import UUID
 import asyncpg
 
 from tide_core.errors import TideError
-from tide_core.model.ledger import Head, Run, Task
+from tide_core.model.ledger import Head, Run, StoredFact, Task
 from tide_core.postgres import sql
+from tide_core.postgres.columns import decoded
 from tide_core.postgres.schema import prepare, quoted
 from tide_core.store.port import Aged, Changes, Condition, Conflict, DueFacts, Session
-from tide_core.store.tables import FACTS, RUNS, TASKS, Row, Table, Values
+from tide_core.store.tables import FACTS, RUNS, TASKS, Row, Table
 from tide_core.values import describe_error
 
 CONNECT_TIMEOUT = 5
 STATEMENT_TIMEOUT = 30  # a server that stops answering must look like an outage, not like a pause
 PING_EVERY = 10
 _LOWEST_ID = str(UUID(int=0))
-_ID_COLUMNS: dict[Table[Any], tuple[str, ...]] = {
-    FACTS: ("id", "root"),
-    RUNS: ("id", "root", "joined", "position"),
-    TASKS: ("run_id",),
-}
 _SETTINGS = {
     "application_name": "tide",
     "synchronous_commit": "on",
@@ -57,16 +53,6 @@ def _translated() -> Iterator[None]:
         raise TideError("store", f"the ledger did not answer: {describe_error(error)}") from error
 
 
-def _decoded(table: Table[Row], records: Sequence[Any]) -> list[Row]:
-    """asyncpg takes a uuid as text but gives it back as an object, and a codec of our own would slow every write."""
-    rows = [table.row(*record) for record in records]
-    for column in _ID_COLUMNS.get(table, ()):
-        for row in rows:
-            if (value := getattr(row, column)) is not None:
-                setattr(row, column, list(map(str, value)) if isinstance(value, list) else str(value))
-    return rows
-
-
 class _Session:
     """Reads and commits, on the pool or on one transaction."""
 
@@ -80,7 +66,7 @@ class _Session:
         return records
 
     async def _rows(self, table: Table[Row], statement: str, args: Sequence[Any] = ()) -> list[Row]:
-        return _decoded(table, await self._fetch(statement, args))
+        return decoded(table, await self._fetch(statement, args))
 
     async def head(self) -> Head:
         return Head(*(await self._fetch(sql.HEAD))[0])
@@ -112,7 +98,7 @@ class _Session:
 
     async def due_facts(self, now: datetime, limit: int) -> DueFacts:
         ((revision, facts, more, next_due),) = await self._fetch(sql.DUE_FACTS, (now, limit))
-        return DueFacts(revision, _decoded(FACTS, facts), more, next_due)
+        return DueFacts(revision, decoded(FACTS, facts), more, next_due)
 
     async def chain_sizes(self, roots: Sequence[str]) -> dict[str, int]:
         return dict(await self._fetch(sql.CHAIN_SIZES, (roots,)))
@@ -121,8 +107,11 @@ class _Session:
         start = (after or (_LOWEST_ID, 0)) if table is TASKS else (after or _LOWEST_ID,)
         return [Aged(*record) for record in await self._fetch(sql.AGED[table], (limit, *start))]
 
-    async def commit(self, changes: Changes) -> set[str]:
-        records = await self._fetch(*sql.commit(changes, self._channel))
+    def seal(self, changes: Changes) -> tuple[str, sql.Arguments]:
+        return sql.commit(changes, self._channel)
+
+    async def commit(self, sealed: tuple[str, sql.Arguments]) -> set[str]:
+        records = await self._fetch(*sealed)
         if not records:
             raise Conflict
         return set(records[0][0] or ())
@@ -161,8 +150,8 @@ class PostgresStore(_Session):
                 raise
         return cls(pool, schema)
 
-    async def append(self, facts: Sequence[Values], origin: str) -> set[str]:
-        return set((await self._fetch(sql.APPEND, (facts, self._channel, origin)))[0][0])
+    async def append(self, facts: Sequence[StoredFact], origin: str) -> set[str]:
+        return set((await self._fetch(*sql.append(facts, self._channel, origin)))[0][0])
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[Session]:

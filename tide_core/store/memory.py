@@ -13,7 +13,7 @@ from typing import Any
 from tide_core.errors import TideError
 from tide_core.model.ledger import Head, Run, StoredFact, Task
 from tide_core.store.port import MAX_BATCH_BYTES, UNREAD, Aged, Changes, Condition, Conflict, DueFacts, Session
-from tide_core.store.tables import FACTS, RUNS, TABLES, TASKS, Row, Table, Values
+from tide_core.store.tables import FACTS, RUNS, TABLES, TASKS, Row, Table
 
 _DAWN = datetime.min.replace(tzinfo=UTC)
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
@@ -129,16 +129,23 @@ class MemoryStore:
         runs = (self._rows[RUNS][key[0] if table is TASKS else key] for key in keys)
         return [Aged(key, run.created_at, run.settled_at) for key, run in zip(keys, runs, strict=True)]
 
-    async def append(self, facts: Sequence[Values], origin: str) -> set[str]:
-        stored = self._offer(facts)
+    async def append(self, facts: Sequence[StoredFact], origin: str) -> set[str]:
+        stored = self._offer(map(FACTS.copy, facts))
         self._tell(origin)
         return stored
 
-    async def commit(self, changes: Changes) -> set[str]:
+    def seal(self, changes: Changes) -> Changes:
+        def copied(batches: dict[Table[Any], list[Any]]) -> dict[Table[Any], list[Any]]:
+            return {table: list(map(table.copy, rows)) for table, rows in batches.items()}
+
+        offers = list(map(FACTS.copy, changes.offers))
+        return replace(changes, inserts=copied(changes.inserts), updates=copied(changes.updates), offers=offers)
+
+    async def commit(self, sealed: Changes) -> set[str]:
         if self._holder is asyncio.current_task():
-            return self._commit(changes)
+            return self._commit(sealed)
         async with self._lock:
-            return self._commit(changes)
+            return self._commit(sealed)
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[Session]:
@@ -163,7 +170,7 @@ class MemoryStore:
     def _commit(self, changes: Changes) -> set[str]:
         if changes.head.revision != self._head.revision + 1:
             raise Conflict
-        new = [(table, table.row(*values)) for table, rows in changes.inserts.items() for values in rows]
+        new = [(table, row) for table, rows in changes.inserts.items() for row in rows]
         self._check_unique(new)
         self._head = replace(changes.head)
         if changes.first_load:
@@ -173,9 +180,11 @@ class MemoryStore:
         for table, row in new:
             self._put(table, row)
         for table, rows in changes.updates.items():
-            for values in rows:
-                if old := self._rows[table].get(table.key_of(table.row(*values))):
-                    self._put(table, table.row(*table.values(old)[: table.fixed], *values[table.fixed :]))
+            for row in rows:
+                if old := self._rows[table].get(table.key_of(row)):
+                    for column in table.changing:
+                        setattr(old, column, getattr(row, column))
+                    self._put(table, old)
         stored = self._offer(changes.offers)
         if changes.origin is not None:
             self._tell(changes.origin)
@@ -207,10 +216,9 @@ class MemoryStore:
             else:
                 self._pending.pop(row.id, None)
 
-    def _offer(self, facts: Iterable[Values]) -> set[str]:
+    def _offer(self, facts: Iterable[StoredFact]) -> set[str]:
         stored = set()
-        for values in facts:
-            fact = StoredFact(*values)
+        for fact in facts:
             if _unique_key(fact) not in self._unique:
                 self._put(FACTS, fact)
                 stored.add(fact.id)

@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Any, Literal, Protocol
 
 from tide_core.model.ledger import Head, Run, StoredFact, Task
-from tide_core.store.tables import Row, Table, Values
+from tide_core.store.tables import Row, Table
 
 MAX_BATCH_BYTES = 16 << 20
 UNREAD = "null"  # in place of a task's row, which open work does not keep in memory
@@ -27,13 +27,13 @@ class Conflict(Exception):
 
 @dataclass(slots=True)
 class Changes:
-    """Everything that one decision writes. Rows are tuples, so that the next decision can go on with the originals."""
+    """Everything that one decision writes. An update changes only the columns that `Table.changing` names."""
 
     head: Head  # as it shall be: its revision is one above the current
-    inserts: dict[Table[Any], list[Values]] = field(default_factory=dict)
-    updates: dict[Table[Any], list[Values]] = field(default_factory=dict)
+    inserts: dict[Table[Any], list[Any]] = field(default_factory=dict)
+    updates: dict[Table[Any], list[Any]] = field(default_factory=dict)
     removals: dict[Table[Any], list[Any]] = field(default_factory=dict)  # by key
-    offers: list[Values] = field(default_factory=list)  # facts, each stored unless it is a repeat
+    offers: list[StoredFact] = field(default_factory=list)  # each stored unless it is a repeat
     emptied_runs: list[str] = field(default_factory=list)  # their tasks go
     first_load: bool = False  # marks the pending facts as early
     origin: str | None = None  # if set, listeners hear it
@@ -95,12 +95,15 @@ class Session(Protocol):
     async def aged(self, table: Table[Any], after: Any, limit: int) -> list[Aged]:
         """Facts, runs or tasks, lowest key first."""
 
-    async def commit(self, changes: Changes) -> set[str]:
+    def seal(self, changes: Changes) -> Any:
+        """The changes in the form that `commit` takes. The next decision then goes on changing the same rows."""
+
+    async def commit(self, sealed: Any) -> set[str]:
         """All or nothing, durably; or Conflict. Returns the ids of the offers that were stored."""
 
 
 class Store(Session, Protocol):
-    async def append(self, facts: Sequence[Values], origin: str) -> set[str]:
+    async def append(self, facts: Sequence[StoredFact], origin: str) -> set[str]:
         """Store each fact unless it is a repeat, whatever the head says. Returns the ids of the stored ones."""
 
     def locked(self) -> AbstractAsyncContextManager[Session]:

@@ -8,7 +8,6 @@ from typing import Any, Generic, TypeVar
 from tide_core.model.ledger import Definition, Receipt, ReflexState, Run, StoredFact, Task
 
 Row = TypeVar("Row", StoredFact, Run, Task, ReflexState, Definition, Receipt)
-Values = tuple[Any, ...]
 
 
 class Table(Generic[Row]):
@@ -17,9 +16,9 @@ class Table(Generic[Row]):
         self.row: type[Row] = row
         self.key = key
         self.columns = tuple(field.name for field in fields(row))
-        # An update leaves the columns before this index as they are, so it need not carry a payload again.
-        self.fixed = self.columns.index(changes_from)
-        self.values: Callable[[Row], Values] = attrgetter(*self.columns)
+        # An update leaves the others as they are, so it need not carry a payload again.
+        self.changing = self.columns[self.columns.index(changes_from) :]
+        self.values: Callable[[Row], tuple[Any, ...]] = attrgetter(*self.columns)
         self.key_of: Callable[[Row], Any] = attrgetter(*key)
 
     def copy(self, row: Row) -> Row:

@@ -47,19 +47,23 @@ def _table(row: object) -> Table[Any]:
     return next(table for table in TABLES if isinstance(row, table.row))
 
 
-def _tuples(rows: Any) -> dict[Table[Any], list[tuple[Any, ...]]]:
-    return {table: [table.values(row) for row in rows if _table(row) is table] for table in map(_table, rows)}
+def _by_table(rows: Any) -> dict[Table[Any], list[Any]]:
+    return {table: [row for row in rows if _table(row) is table] for table in map(_table, rows)}
+
+
+async def _commit(store: Session, changes: Changes) -> set[str]:
+    return await store.commit(store.seal(changes))
 
 
 async def _write(store: Session, *new: object, changed: Any = (), **rest: Any) -> set[str]:
     head = await store.head()
-    return await store.commit(
-        Changes(replace(head, revision=head.revision + 1), _tuples(new), _tuples(changed), **rest)
+    return await _commit(
+        store, Changes(replace(head, revision=head.revision + 1), _by_table(new), _by_table(changed), **rest)
     )
 
 
 async def _append(store: Store, *facts: StoredFact) -> set[str]:
-    return await store.append(list(map(FACTS.values, facts)), "writer")
+    return await store.append(facts, "writer")
 
 
 @_check
@@ -82,6 +86,29 @@ async def rows_come_back_exactly(store: Store) -> None:
 
 
 @_check
+async def large_batches_come_back_exactly(store: Store) -> None:
+    for joined in (None, [new_id()]):
+        runs = [
+            _run(token=n or None, note=f"'{n}\\", due=NOW + HOUR * n, joined=joined if n % 2 else None)
+            for n in range(300)
+        ]
+        facts = [_fact(body=f'{{"n":{2**70 + n}}}', early=n % 2 == 0, root=new_id()) for n in range(300)]
+        await _write(store, *runs, offers=facts)
+        runs = [replace(run, state="fanned", total=n, note=None) for n, run in enumerate(runs)]
+        await _write(store, changed=runs)
+        _same((await store.find(RUNS, limit=300), await store.find(FACTS, limit=300)), (runs[::-1], facts[::-1]))
+
+
+@_check
+async def sealed_changes_do_not_follow_their_rows(store: Store) -> None:
+    run = _run()
+    sealed = store.seal(Changes(Head(1), _by_table([run])))
+    run.state = "settled"
+    await store.commit(sealed)
+    _same(await store.find(RUNS), [replace(run, state="pending")])
+
+
+@_check
 async def an_update_leaves_payloads_alone(store: Store) -> None:
     run = _run()
     task = Task(run.id, 0, "a", row_json='{"id":1}')
@@ -94,17 +121,17 @@ async def an_update_leaves_payloads_alone(store: Store) -> None:
 async def a_commit_against_an_old_revision_writes_nothing(store: Store) -> None:
     run, fact = _run(), _fact()
     await _append(store, fact)
-    await store.commit(Changes(Head(1, "set", "owner"), _tuples([run, Task(run.id, 0, "a")])))
-    stale = Changes(Head(1, "other"), _tuples([_run()]), _tuples([replace(run, done=1)]), {FACTS: [fact.id]})
-    stale.offers, stale.emptied_runs, stale.first_load = [FACTS.values(_fact())], [run.id], True
-    await _raises(Conflict, store.commit(stale))
+    await _commit(store, Changes(Head(1, "set", "owner"), _by_table([run, Task(run.id, 0, "a")])))
+    stale = Changes(Head(1, "other"), _by_table([_run()]), _by_table([replace(run, done=1)]), {FACTS: [fact.id]})
+    stale.offers, stale.emptied_runs, stale.first_load = [_fact()], [run.id], True
+    await _raises(Conflict, _commit(store, stale))
     _same(await store.head(), Head(1, "set", "owner"))
     _same((await store.find(RUNS), await store.find(FACTS), len(await store.find(TASKS))), ([run], [fact], 1))
 
 
 @_check
 async def of_racing_commits_one_wins(store: Store) -> None:
-    racers = [store.commit(Changes(Head(1), _tuples([_run()]))) for _ in range(8)]
+    racers = [_commit(store, Changes(Head(1), _by_table([_run()]))) for _ in range(8)]
     outcomes = await asyncio.gather(*racers, return_exceptions=True)
     _same(sum(isinstance(outcome, Conflict) for outcome in outcomes), 7)
     _same(len(await store.find(RUNS)), 1)
@@ -126,7 +153,7 @@ async def a_repeat_is_not_stored(store: Store) -> None:
     plain = [_fact(), _fact()]
     _same(await _append(store, first, _fact(dedupe_key="k"), *others, *plain), {f.id for f in (first, *others, *plain)})
     new = _fact(dedupe_key="new")
-    _same(await _write(store, offers=[FACTS.values(_fact(dedupe_key="k")), FACTS.values(new)]), {new.id})
+    _same(await _write(store, offers=[_fact(dedupe_key="k"), new]), {new.id})
     await _write(store, removals={FACTS: [first.id]})
     _same(await _append(store, first), {first.id})
 
@@ -141,9 +168,9 @@ async def of_racing_repeats_one_is_stored(store: Store) -> None:
 @_check
 async def the_lock_keeps_commits_waiting_but_not_appends(store: Store) -> None:
     async with store.locked() as session:
-        rival = asyncio.ensure_future(store.commit(Changes(Head(1, "rival"))))
+        rival = asyncio.ensure_future(_commit(store, Changes(Head(1, "rival"))))
         _same(len(await _append(store, _fact())), 1)
-        await session.commit(Changes(Head(1, "holder")))
+        await _commit(session, Changes(Head(1, "holder")))
     await _raises(Conflict, rival)
     _same(await store.head(), Head(1, "holder"))
 
@@ -225,7 +252,7 @@ async def listeners_hear_of_writes_that_name_an_origin(store: Store) -> None:
         async with asyncio.timeout(30):
             _same(await heard.get(), "")
             await _write(store)
-            await _raises(Conflict, store.commit(Changes(Head(1), origin="loser")))
+            await _raises(Conflict, _commit(store, Changes(Head(1), origin="loser")))
             await _write(store, origin="engine")
             await _append(store, _fact())
             _same([await heard.get(), await heard.get()], ["engine", "writer"])
