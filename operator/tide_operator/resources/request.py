@@ -9,7 +9,8 @@ from tide_operator.resources.base import REQUEST, Column, Condition, Definition,
 
 # Marks a request that a command waits for. The leader deletes one that is left behind.
 TRANSIENT_LABEL = "tide.dev/transient"
-VERBS = ("fire", "retry", "cancel", "backfill", "release", "preview", "read")
+WRITES = ("fire", "retry", "cancel", "backfill", "release")
+VERBS = (*WRITES, "preview", "read")
 MAX_PAGE = 1000
 MAX_RETRIES = 100
 PREVIEW_SECONDS = 120
@@ -144,7 +145,11 @@ class RequestSpec(Model):
 
     @property
     def verb(self) -> str:
-        return next(verb for verb in VERBS if getattr(self, verb) is not None)
+        return exactly_one(self, *VERBS)
+
+    @property
+    def writes(self) -> bool:
+        return self.verb in WRITES
 
 
 class RequestStatus(Model):
