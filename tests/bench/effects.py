@@ -123,9 +123,7 @@ async def measure(dsn):
         for name, usual, effect in workloads(url):
             for size in (usual, 10 * usual):
                 seconds = await one_run(dsn, outbound, effect, size)
-                results.append(
-                    {"workload": name, "size": size, "seconds": round(seconds, 3), "per_second": round(size / seconds)}
-                )
+                results.append({"name": f"{name}, {size:,} rows", "value": size / seconds, "unit": "tasks/s"})
         return results
 
 

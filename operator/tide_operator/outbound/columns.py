@@ -22,6 +22,19 @@ _AS_TEXT += ["path", "polygon", "circle", "pg_lsn"]
 _ALREADY_JSON = {"int2", "int4", "int8", "bool", "text", "varchar", "bpchar", "name", "json", "jsonb", *_AS_TEXT}
 _BOOLEANS = {"true": True, "t": True, "yes": True, "on": True, "1": True}
 _BOOLEANS |= {"false": False, "f": False, "no": False, "off": False, "0": False}
+# How asyncpg stands in for the infinities.
+_ENDS = {"infinity": datetime.max, "-infinity": datetime.min}  # noqa: DTZ901
+_ENDLESS = {form: word for word, end in _ENDS.items() for form in (end, end.date())}
+_BASE_NAME = """
+with recursive chain (oid, suffix, depth) as (
+  select $1::oid, '', 0
+  union all
+  select case typtype when 'd' then typbasetype else typelem end,
+         case typtype when 'd' then suffix else '[]' end, depth + 1
+  from chain join pg_catalog.pg_type using (oid) where typtype = 'd' or typcategory = 'A'
+)
+select typname || suffix from chain join pg_catalog.pg_type using (oid) order by depth desc limit 1
+"""
 
 
 async def set_codecs(connection: Any) -> None:
@@ -43,15 +56,16 @@ def _instant(value: Any) -> datetime:
     return instant.astimezone(UTC) if instant.tzinfo else instant.replace(tzinfo=UTC)
 
 
+# Every other type is sent as text.
 _BINDERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("int2", "int4", "int8", "oid"), _integer),
-    **dict.fromkeys(("text", "varchar", "bpchar", "name", "citext"), as_text),
+    **dict.fromkeys(("json", "jsonb"), lambda value: value),
     "float8": float,
     "numeric": lambda value: Decimal(as_text(value)),
     "bool": lambda value: _BOOLEANS[as_text(value).lower()],
-    "timestamptz": _instant,
-    "timestamp": lambda value: _instant(value).replace(tzinfo=None),
-    "date": lambda value: datetime.fromisoformat(value.strip()).date(),
+    "timestamptz": lambda value: _ENDS.get(value) or _instant(value),
+    "timestamp": lambda value: _ENDS.get(value) or _instant(value).replace(tzinfo=None),
+    "date": lambda value: (_ENDS.get(value) or datetime.fromisoformat(value.strip())).date(),
     "bytea": lambda value: bytes.fromhex(value[2:]) if value.startswith("\\x") else value.encode(),
 }
 
@@ -61,24 +75,33 @@ def _bound(value: Any, name: str, array: bool) -> Any:
         return None
     if array and isinstance(value, list):
         return [_bound(item, name, array) for item in value]
-    return _BINDERS[name](value) if name in _BINDERS else value
+    return _BINDERS.get(name, as_text)(value)
 
 
-def bind(types: Sequence[Type], args: Sequence[Any]) -> list[Any]:
+async def _base_name(connection: Any, type_: Type) -> str:
+    """`int4` for a domain over it, and `int4[]` for an array of either."""
+    if type_.schema == "pg_catalog":
+        return type_.name
+    known: dict[int, str] = connection.base_names
+    if type_.oid not in known:
+        known[type_.oid] = await connection.fetchval(_BASE_NAME, type_.oid)
+    return known[type_.oid]
+
+
+async def bind(connection: Any, types: Sequence[Type], args: Sequence[Any]) -> list[Any]:
     if len(types) != len(args):
         raise PermanentError(f"args: the statement has {len(types)} parameters, but there are {len(args)} args")
     bound = []
     for index, (type_, value) in enumerate(zip(types, args, strict=True)):
-        name = type_.name.removesuffix("[]")
-        array = name != type_.name
+        name, array, _ = (await _base_name(connection, type_)).partition("[]")
         try:
             if array and not isinstance(value, list | None):
                 raise TypeError
-            bound.append(_bound(value, name, array))
+            bound.append(_bound(value, name, bool(array)))
         except (ValueError, TypeError, KeyError, AttributeError, ArithmeticError):
             raise PermanentError(
                 f"args[{index}]: ${index + 1} is of type {type_.name}, and this value ({type_name(value)}) is not one"
-                f"\n{as_text(value)[:200]}"
+                f"\n{as_text(value)}"
             ) from None
     return bound
 
@@ -106,9 +129,6 @@ def _json(value: Any) -> Any:
             "bounds": "empty" if value.isempty else bounds,
         }
     return str(value)
-
-
-_ENDLESS = {date.max: "infinity", date.min: "-infinity", datetime.max: "infinity", datetime.min: "-infinity"}  # noqa: DTZ901
 
 
 def _moment(value: date) -> str:

@@ -53,3 +53,4 @@ class Metered(_Connection):
         super().__init__(protocol, transport, *rest)
         self.meter = Meter(protocol, transport)
         transport.set_protocol(self.meter)
+        self.base_names: dict[int, str] = {}  # of the database's own types, by oid

@@ -54,7 +54,7 @@ class Query:
         statement = await connection.prepare(self._statement)
         read = row_reader(statement.get_attributes())
         connection.meter.start(8 * MAX_OUTPUT)
-        records = await statement.fetch(*bind(statement.get_parameters(), self._args))
+        records = await statement.fetch(*await bind(connection, statement.get_parameters(), self._args))
         rows, size = self._rows(read, records)
         if size > MAX_OUTPUT:
             raise PermanentError(_TOO_MUCH["effects"])
@@ -68,7 +68,8 @@ class Query:
             if not (columns := statement.get_attributes()):
                 raise PermanentError("statement: it returns no columns; a selection needs a query")
             read = row_reader(columns)
-            cursor = await statement.cursor(*bind(statement.get_parameters(), self._args), timeout=SELECT_SECONDS)
+            args = await bind(connection, statement.get_parameters(), self._args)
+            cursor = await statement.cursor(*args, timeout=SELECT_SECONDS)
             wanted = 32
             while True:
                 connection.meter.start(MAX_FETCH)
@@ -84,7 +85,7 @@ class Query:
         async with self._reading() as connection:
             statement = await connection.prepare(self._statement, timeout=SELECT_SECONDS)
             row_reader(statement.get_attributes())
-            bind(statement.get_parameters(), self._args)
+            await bind(connection, statement.get_parameters(), self._args)
             return {"types": [each.name for each in statement.get_parameters()]}
 
     def _rows(

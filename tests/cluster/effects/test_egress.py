@@ -135,7 +135,7 @@ async def test_it_works_with_roles_only(new_rig, kube):
 
 async def test_a_refused_server_hears_nothing_however_it_is_spelled(new_rig, service, names, sql):
     rig = await new_rig()
-    for name in ("innocent.example.test", "localhost", "0x7f.1", "127.1", "2130706433"):
+    for name in ("innocent.example.test", "pay.theirs.svc", "localhost", "0x7f.1", "127.1", "2130706433"):
         names[name] = ["127.0.0.1"]
     for host in (*names, "127.0.0.1", "[::ffff:127.0.0.1]", "user@127.0.0.1"):
         url = f"http://{host}:{service.port}/"

@@ -142,3 +142,9 @@ async def test_kubernetes_reads_its_own_namespace_as_the_service_account(rig, ku
     for wrong, words in (({"kind": "Node"}, "Node is not"), ({"labelSelector": "${''}"}, "it is empty")):
         run, _ = await rig.select(config_maps(**wrong))
         assert (run.state, words in run.note) == ("skipped", True)
+
+
+async def test_sql_binds_a_type_that_must_first_be_looked_up(rig, sql, app):
+    await app.execute("create domain positive as int check (value > 0)")
+    _, rows = await rig.select(sql("select generate_series(1, $1::positive) as id", "40"))
+    assert len(rows) == 40

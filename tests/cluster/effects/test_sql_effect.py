@@ -42,7 +42,14 @@ VALUES = [
     ("timestamptz[]", ["2026-03-01T03:00:00Z"], ["2026-03-01T03:00:00Z"]),
     ("jsonb[]", [{"a": 1}], [{"a": 1}]),
     ("mood", "glad", "glad"),
-    ("text::timestamptz", "infinity", "infinity"),
+    ("mood[]", ["glad"], ["glad"]),
+    ("moment", "2026-03-01T03:00:00Z", "2026-03-01T03:00:00Z"),
+    ("moment[]", ["2026-03-01T03:00:00Z"], ["2026-03-01T03:00:00Z"]),
+    ("tsvector", 42, "'42'"),
+    ("timestamptz", "infinity", "infinity"),
+    ("timestamptz", "-infinity", "-infinity"),
+    ("timestamp", "-infinity", "-infinity"),
+    ("date", "infinity", "infinity"),
     ("text::daterange", "[2026-01-01,)", {"lower": "2026-01-01", "upper": None, "bounds": "[)"}),
 ]
 
@@ -71,7 +78,7 @@ async def test_a_row_changes_no_statement(rig, sql, notes):
 
 
 async def test_values_go_in_and_come_back_whole(rig, sql, app):
-    await app.execute("create type mood as enum ('glad')")
+    await app.execute("create type mood as enum ('glad'); create domain moment as timestamptz")
     columns = ", ".join(f"${n}::{type_} as c{n}" for n, (type_, _, _) in enumerate(VALUES, 1))
     task = await rig.attempt(sql(f"select {columns}", *(given for _, given, _ in VALUES)))
     assert task.error is None
@@ -88,6 +95,7 @@ async def test_what_cannot_work_fails_at_once_and_what_may_is_retried(rig, sql, 
         (sql("select $1::int", 2**40), "failed", "out of int32 range"),
         (sql("select $1::timestamptz", "soon"), "failed", "args[0]"),
         (sql("select 1 as a, 2 as a"), "failed", "two columns are named a"),
+        (sql("select '10000-01-01'::date"), "failed", "cast it to text"),
         (sql("select * from not_migrated_yet"), "retrying", "does not exist"),
         (sql("select pg_terminate_backend(pg_backend_pid())"), "retrying", "Postgres failed"),
     ):
