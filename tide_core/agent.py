@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_ai import Agent, ModelRetry, StructuredDict, ToolOutput
 from pydantic_ai.exceptions import AgentRunError, OutputRetriesExceeded, ToolRetriesExceeded
 from pydantic_ai.messages import ModelMessage
@@ -19,7 +19,7 @@ from tide_core.compiled import compile_reflex
 from tide_core.drafts import Draft, Offer, anchor_draft
 from tide_core.effect import Effect
 from tide_core.errors import TideError
-from tide_core.model.base import FieldPath, Model, explain, parse_instant, shown
+from tide_core.model.base import FieldPath, Model, explain, parse_instant, shown, summarize
 from tide_core.model.reflex import Filled, Reflex
 from tide_core.model.zones import zone
 from tide_core.schedule import is_scheduled, next_occurrence
@@ -95,6 +95,10 @@ class Drafter:
     async def ask(self, request: str, *, now: datetime, time_zone: str, earlier: Answer | None = None) -> Answer:
         """With `earlier`, the request answers its question or amends its draft."""
         local = parse_instant(now).astimezone(zone(time_zone))
+        try:
+            TypeAdapter(Filled).validate_python(request)
+        except ValidationError as error:
+            raise TideError("invalid_request", f"request: {summarize(error)}") from None
         fault = None
 
         def draft(document: Any) -> Draft:

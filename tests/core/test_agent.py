@@ -1,12 +1,14 @@
 """The drafting loop, with a scripted model."""
 
 import json
+import re
 
 import pytest
 from pydantic import BaseModel
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
+from tests.support import ROOT
 from tide_core.agent import Drafter, DraftingError, Offered
 from tide_core.drafts import Offer
 from tide_core.errors import TideError
@@ -125,3 +127,22 @@ async def test_a_model_that_never_gets_it_right_is_given_up_on(answer, reason):
     with pytest.raises(DraftingError, match=f"in 3 tries; .*{reason}"):
         await script.ask()
     assert len(script.seen) == 3
+
+
+@pytest.mark.parametrize("request_", ["", " \n", "tea \udcff"])
+async def test_a_request_that_is_not_text_is_not_sent(request_):
+    with pytest.raises(TideError, match="request: "):
+        await Script().ask(request_)
+
+
+async def test_the_examples_in_the_docs():
+    page, names = (ROOT / "docs/drafting.md").read_text(encoding="utf-8"), {}
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, names)
+
+    async def ask_user(question):
+        return "In four minutes"
+
+    script = Script(("ask", {"question": "When?"}), ("draft", TEA))
+    reflex = await names["converse"](script.drafter.model, "Tea", ask_user)
+    assert (reflex.id, script.seen[1][-1]) == ("tea", "In four minutes")

@@ -69,7 +69,7 @@ class Policy(Model):
     order: Literal["any", "serial"] = "any"
     """`serial` runs one task at a time, oldest run first and rows in selection order. Default: `any`."""
     concurrency: Count | None = None
-    """At most this many tasks in flight. Default: no limit; for a Job, 10."""
+    """At most this many tasks in flight. Default: no limit; for `job` 10, `sql` 100 and `http` 256."""
     concurrency_key: Text | None = None
     """A template. With it, `concurrency` and `order: serial` hold for each of its values."""
     rate_limit: RateLimit | None = None

@@ -1,3 +1,4 @@
+import random
 from datetime import UTC, date, datetime, time, timedelta
 from functools import reduce
 
@@ -7,6 +8,7 @@ from pydantic import ValidationError
 from tide_core.model.base import explain
 from tide_core.model.policy import Policy, Retry
 from tide_core.model.reflex import Reflex, version_of
+from tide_core.schedule import describe, next_occurrence
 
 SIGNAL = {"fact": {"signal": "paid"}}
 
@@ -27,21 +29,21 @@ def nested(levels, width=1):
     return reduce(lambda inner, _: [inner] * width, range(levels), "x")
 
 
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"trigger": {"manual": {}}, "enabled": False, "identity": "billing"},
-        clock(every="month", day=31, skipDates=["12-25"]),
-        clock(at="2026-09-14T09:00:00"),
-        {"trigger": {"cron": {"schedule": "@daily"}}, "policy": {"jitter": timedelta(microseconds=1500)}},
-        {"trigger": {"interval": {"every": "1500ms", "epoch": "2026-01-01T00:00:00.5+01:00"}}},
-        {"trigger": {"fact": {"signal": ["b", "a"]}}, "when": "true", "policy": {"coalesce": {"window": "5s"}}},
-        {"params": {"id": 2**63 + 1, "none": None, "deep": nested(63), "text": "größe 🌊"}},
-        {"select": {"query": "${params}", "unitKey": "id"}, "policy": {"rateLimit": {"count": 5, "per": "1m"}}},
-        emit(entity="invoices", op="insert", row={"id": "${output.id}"}, after="${params.wait}"),
-        {"id": "ü" * 256, "effect": {"name": "send", "input": None, "writes": [], "emits": ["sent"]}},
-    ],
-)
+VALID = [
+    {"trigger": {"manual": {}}, "enabled": False, "identity": "billing"},
+    clock(every="month", day=31, skipDates=["12-25"]),
+    clock(at="2026-09-14T09:00:00"),
+    {"trigger": {"cron": {"schedule": "@daily"}}, "policy": {"jitter": timedelta(microseconds=1500)}},
+    {"trigger": {"interval": {"every": "1500ms", "epoch": "2026-01-01T00:00:00.5+01:00"}}},
+    {"trigger": {"fact": {"signal": ["b", "a"]}}, "when": "true", "policy": {"coalesce": {"window": "5s"}}},
+    {"params": {"id": 2**63 + 1, "none": None, "deep": nested(63), "text": "größe 🌊"}},
+    {"select": {"query": "${params}", "unitKey": "id"}, "policy": {"rateLimit": {"count": 5, "per": "1m"}}},
+    emit(entity="invoices", op="insert", row={"id": "${output.id}"}, after="${params.wait}"),
+    {"id": "ü" * 256, "effect": {"name": "send", "input": None, "writes": [], "emits": ["sent"]}},
+]
+
+
+@pytest.mark.parametrize("changes", VALID)
 def test_a_reflex_survives_json(changes):
     original = Reflex.model_validate(reflex(**changes))
     copy = Reflex.model_validate_json(original.model_dump_json(by_alias=True))
@@ -173,6 +175,58 @@ def test_a_mistake_is_named_with_its_field(changes, path, words):
     [(found, message)] = explain(raised.value)
     assert str(found) == path
     assert words in message
+
+
+def test_any_value_in_any_field_is_accepted_or_explained():
+    rng = random.Random(5)
+    junk = [
+        None,
+        True,
+        0,
+        -1,
+        1.5,
+        10**5000,
+        float("nan"),
+        "",
+        "x",
+        "1s",
+        "12-25",
+        "\ud800",
+        b"x",
+        [],
+        [[]],
+        {},
+        {1: 2},
+    ]
+    junk += [
+        {"\ud800": 1},
+        {"x"},
+        date.min,
+        datetime.max.replace(tzinfo=UTC),
+        time(1, 2, 3, 4),
+        timedelta.min,
+        "${",
+        "last",
+    ]
+
+    def spoiled(value):
+        if not isinstance(value, dict | list) or not value or rng.random() < 0.1:
+            return rng.choice(junk)
+        copy = value.copy()
+        key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        copy[key] = spoiled(value[key])
+        return copy
+
+    documents = [Reflex.model_validate(reflex(**changes)).model_dump(mode="json") for changes in VALID]
+    for _ in range(20_000):
+        try:
+            made = Reflex.model_validate(spoiled(rng.choice(documents)))
+        except ValidationError as error:
+            assert all(f"{path}: {message}".encode() for path, message in explain(error))
+        else:
+            assert Reflex.model_validate_json(made.model_dump_json()) == made
+            assert version_of(made) and describe(made.trigger)
+            next_occurrence(made.trigger, datetime(2026, 1, 1, tzinfo=UTC))
 
 
 def test_a_reflex_keeps_its_own_copy_of_the_document():
