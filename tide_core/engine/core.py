@@ -84,18 +84,18 @@ class Core:
         runner = self.runner
         results, chunks = runner.results, runner.chunks
         runner.results, runner.chunks = [], []
+        stored = False
         try:
             turn = await self.journal.decide(now, lambda turn: self._stages(turn, plan, results, chunks, ()))
-        except BaseException as error:
-            runner.results[:0] = results
-            for chunk in chunks:  # it may have been stored, so its selection starts over
+            stored = True
+        finally:
+            if stored:
+                runner.forget(results)
+            else:
+                runner.results[:0] = results
+            for chunk in chunks:  # one that failed may be stored all the same, so its selection starts over
                 if not chunk.stored.done():
-                    chunk.stored.set_exception(TideError("store", str(error)))
-            raise
-        runner.forget(results)
-        for chunk in chunks:
-            if not chunk.stored.done():
-                chunk.stored.set_result(None)
+                    chunk.stored.set_result(stored)
         return turn
 
     async def _stages(

@@ -101,7 +101,7 @@ def _selecting(turn: Turn, selection: Selection) -> Run | None:
 
 def stage(turn: Turn, chunk: Chunk) -> None:
     if _selecting(turn, chunk.selection) and not chunk.selection.ended:
-        chunk.tasks = chunk.selection.tasks_for(chunk.units)
+        chunk.tasks = chunk.selection.tasks_for(chunk.first, chunk.units)
         turn.new_tasks.update(((task.run_id, task.seq), task) for task in chunk.tasks)
 
 
@@ -114,7 +114,14 @@ def record_selection(turn: Turn, selection: Selection) -> None:
             selection.staged = [Task(t.run_id, t.seq, t.reflex_id, t.unit, t.line, UNREAD) for t in selection.staged]
         selection.handed_in = True
         lane = turn.work.lanes[run.reflex_id]
-        _fan(turn, lane, selection.compiled, run, selection.staged, selection.tasks_for(selection.rest))
+        _fan(
+            turn,
+            lane,
+            selection.compiled,
+            run,
+            selection.staged,
+            selection.tasks_for(len(selection.staged), selection.rest),
+        )
     elif selection.permanent:
         runs.skip(turn, run, "error", selection.error or "")
     else:

@@ -1,5 +1,6 @@
 """The variables that a run's templates see."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
@@ -12,7 +13,7 @@ from tide_core.model.ledger import StoredFact
 from tide_core.templates import Template
 
 ALL = frozenset({"now", "occurrence", "fact", "facts", "row"})
-FROM_FACTS = frozenset({"fact", "facts", "row"})
+_LONGEST_KEY = 256  # keys stay in memory for as long as their work is open
 
 
 def variables(
@@ -46,4 +47,5 @@ def key_of(template: Template | None, env: dict[str, Any]) -> str:
     if template is None:
         return ""
     value = template(env)
-    return to_json(value).decode() if not isinstance(value, str) or "\0" in value else value
+    text = to_json(value).decode() if not isinstance(value, str) or "\0" in value else value
+    return text if len(text) <= _LONGEST_KEY else hashlib.sha256(text.encode()).hexdigest()

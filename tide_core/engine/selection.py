@@ -17,7 +17,7 @@ from tide_core.engine import scope
 from tide_core.engine.rules import Settings
 from tide_core.engine.work import Work
 from tide_core.engine.worker import Host, Worker
-from tide_core.errors import PermanentError
+from tide_core.errors import PermanentError, TideError
 from tide_core.model.base import MAX_NAME_BYTES, shown
 from tide_core.model.ledger import Run, Task
 
@@ -39,6 +39,8 @@ async def units(settings: Settings, compiled: Compiled, env: dict[str, Any], now
     async with aclosing(_rows(settings, compiled, env, now)) as rows:
         async for row in rows:
             number += 1
+            if number % CHUNK_ROWS == 0:
+                await asyncio.sleep(0)  # a list never waits, and would hold up everything else
             if number > settings.max_fan_out:
                 raise PermanentError(f"the selection has more than {settings.max_fan_out} rows (max_fan_out)")
             try:
@@ -110,8 +112,9 @@ class Chunk:
     """Tasks to store ahead of a large fan-out, so that no single commit is long. None can be claimed yet."""
 
     selection: "Selection"
+    first: int
     units: list[Unit]
-    stored: asyncio.Future[None]
+    stored: asyncio.Future[bool]
     tasks: Sequence[Task] = ()
 
 
@@ -140,25 +143,32 @@ class Selection(Worker):
     def row_in(self, work: Work) -> Run | None:
         return work.runs.get(self.key)
 
-    def tasks_for(self, rows: list[Unit]) -> list[Task]:
-        return [Task(self.key, seq, self.reflex_id, *unit) for seq, unit in enumerate(rows, len(self.staged))]
+    def tasks_for(self, first: int, rows: list[Unit]) -> list[Task]:
+        return [Task(self.key, seq, self.reflex_id, *unit) for seq, unit in enumerate(rows, first)]
 
     async def work(self) -> None:
         env = scope.variables(self.compiled, scope.ALL, self.now, self.facts or (), self._occurrence)
         rows: list[Unit] = []
         size = 0
+        chunk = None  # is stored while the next one is read
         async with aclosing(units(self.host.settings, self.compiled, env, self.now)) as stream:
             async for unit in stream:
                 if len(rows) == CHUNK_ROWS or size > CHUNK_BYTES:
-                    chunk = Chunk(self, rows, asyncio.get_running_loop().create_future())
+                    await self._await_stored(chunk)
+                    chunk = Chunk(self, len(self.staged), rows, asyncio.get_running_loop().create_future())
                     self._stage(chunk)
-                    await chunk.stored
-                    self.staged += chunk.tasks
                     rows, size = [], 0
                 rows.append(unit)
                 size += len(unit[2])
+        await self._await_stored(chunk)
         if not self.ended:
             self.rest = rows
+
+    async def _await_stored(self, chunk: Chunk | None) -> None:
+        if chunk is not None:
+            if not await chunk.stored:
+                raise TideError("store", "its rows could not be stored")
+            self.staged += chunk.tasks
 
     def failed(self, error: BaseException) -> None:
         if self.stopped == "timeout":

@@ -47,6 +47,7 @@ class MemoryStore:
         self._rows: dict[Table[Any], dict[Any, Any]] = {table: {} for table in TABLES}
         self._unique: dict[tuple[str | None, ...], str] = {}
         self._pending: dict[str, StoredFact] = {}
+        self._chains: defaultdict[str, set[str]] = defaultdict(set)
         self._listeners: list[Callable[[str], None]] = []
         self._lock = asyncio.Lock()
         self._holder: asyncio.Task[Any] | None = None
@@ -118,8 +119,8 @@ class MemoryStore:
         return DueFacts(self._head.revision, sorted(taken, key=FACTS.key_of), more, min(later, default=None))
 
     async def chain_sizes(self, roots: Sequence[str]) -> dict[str, int]:
-        wanted = set(roots)
-        return Counter(f.root for f in self._rows[FACTS].values() if f.root in wanted and f.state == "delivered")
+        facts = self._rows[FACTS]
+        return Counter(root for root in set(roots) for id in self._chains.get(root, ()) if id in facts)
 
     async def aged(self, table: Table[Any], after: Any, limit: int) -> list[Aged]:
         rows = self._rows[table]
@@ -215,6 +216,8 @@ class MemoryStore:
                 self._pending[row.id] = row
             else:
                 self._pending.pop(row.id, None)
+            if row.state == "delivered" and row.root is not None:
+                self._chains[row.root].add(row.id)
 
     def _offer(self, facts: Iterable[StoredFact]) -> set[str]:
         stored = set()
