@@ -147,12 +147,8 @@ class Relay(Source):
         """One batch. False if there was none."""
         rows = list(itertools.starmap(_row, await self._ask(connection, _WAITING)))
         readable = (row for row in rows if row.error is None)
-        try:
-            async with asyncio.timeout(2 * _TIMEOUT):
-                for _, alike in itertools.groupby(readable, key=lambda row: row.cause):
-                    await self._store(list(alike))
-        except TimeoutError:
-            raise TideError("store", "it did not answer in time") from None
+        for _, alike in itertools.groupby(readable, key=lambda row: row.cause):
+            await self._store(list(alike))
         if stored := [row.id for row in rows if row.error is None]:
             await self._ask(connection, _DELETE, stored)
         if bad := [row for row in rows if row.error]:
@@ -163,9 +159,12 @@ class Relay(Source):
     async def _store(self, rows: list[Row]) -> None:
         """Rows of one cause, in order. The ledger takes all or none, so a bad one is found by halving."""
         try:
-            facts = await self._ledger.ingest_many(
-                [row.fact for row in rows], identity=self.namespace, cause=rows[0].cause
-            )
+            async with asyncio.timeout(_TIMEOUT):
+                facts = await self._ledger.ingest_many(
+                    [row.fact for row in rows], identity=self.namespace, cause=rows[0].cause
+                )
+        except TimeoutError:
+            raise TideError("store", "it did not answer in time") from None
         except TideError as error:
             if error.code != "invalid_fact":
                 raise

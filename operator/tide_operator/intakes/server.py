@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from itertools import chain
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from pydantic_core import to_json
 
 from tide_core.model.base import MAX_BYTES
-from tide_operator.intakes.delivery import Refused
+from tide_operator.intakes.delivery import MAX_BATCH, Refused
 from tide_operator.intakes.source import Invalid, Source
 from tide_operator.intakes.webhook import COMMIT_SECONDS, Door
 from tide_operator.outbound.secrets import SecretError
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 MAX_HELD = 64 << 20  # for all requests in flight; one Intake gets half, so that its flood leaves room for the others
 MAX_CONNECTIONS = 4096
+MAX_HEADER_BYTES = 32 << 10
 READ_SECONDS = 10
 
 _PER_REQUEST = 32 << 10
@@ -50,6 +52,8 @@ class Reception:
             body = to_json({"error": f"{refusal.message} ({refusal.detail})" if refusal.detail else refusal.message})
             headers = _HEADERS.get(refusal.code)
             answer = web.Response(status=refusal.code, body=body, content_type="application/json", headers=headers)
+        if not request.content.is_eof() or request.content.exception():
+            answer.force_close()  # or the rest of the body would be taken for the next request
         if door:
             self.answers[door.namespace, door.name, answer.status] += 1
         return answer
@@ -79,7 +83,9 @@ class Reception:
         try:
             if (request.content_length or 0) > MAX_BYTES:
                 raise _too_large()
-            charge(_PER_REQUEST + sum(len(value) for _, value in request.raw_headers))
+            if (header_size := sum(map(len, chain.from_iterable(request.raw_headers)))) > MAX_HEADER_BYTES:
+                raise Refused(431, "the headers are larger than 32 KiB; put the data in the body")
+            charge(_PER_REQUEST + header_size)
             try:
                 scheme = await door.scheme.get()
             except SecretError:
@@ -88,13 +94,18 @@ class Reception:
                 return answer
             body = await _read(request, charge)
             scheme.check(request.headers, body)
-            # Each event of a batch is stored with the headers.
-            copies = 3 * len(body) + charged * body.count(b'"specversion"') // 16
-            charge(copies + _PER_VALUE * (body.count(b",") + body.count(b"{") + body.count(b"[")))
+            charge(_weight(body, header_size, request.headers.get("Content-Type", "")))
             return await door.receive(scheme, request.headers, body)
         finally:
             self.held -= charged
             door.held -= charged
+
+
+def _weight(body: bytes, header_size: int, content_type: str) -> int:
+    """Roughly the memory that a body takes once it is parsed and written again, with the headers in each fact."""
+    maps = body.count(b"{")
+    facts = min(maps, MAX_BATCH) if "batch" in content_type.lower() else 1
+    return 3 * len(body) + _PER_VALUE * (maps + body.count(b"[") + body.count(b",")) + facts * header_size
 
 
 def _too_large() -> Refused:

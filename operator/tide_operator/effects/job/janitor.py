@@ -28,10 +28,10 @@ _RETRY_DELETE = 5
 
 
 def is_over(task: Task, attempt: int) -> bool:
-    """Whether the ledger has the end of that attempt. One that was handed over is pending again, and goes on."""
-    if task.attempt != attempt:
-        return task.attempt > attempt or task.state in ("done", "failed", "cancelled")
-    return task.state not in ("claimed", "pending") or task.spent >= attempt
+    """Whether the ledger has the end of that attempt. One that is handed over stays claimed."""
+    if task.attempt < attempt:  # the ledger was restored, and may yet come to this attempt and adopt its Job
+        return task.state in ("done", "failed", "cancelled")
+    return task.attempt > attempt or task.state != "claimed"
 
 
 class Janitor:
