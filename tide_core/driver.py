@@ -26,6 +26,7 @@ SWEEP_SECONDS = 60.0
 LONGEST_SLEEP = 1.0  # so that a clock that steps forward is noticed
 LONGEST_BACKOFF = 2.0
 STARTS_PER_PASS = 500
+_AT_REST = Plan(0, opens=False)
 
 
 class Driver:
@@ -44,7 +45,7 @@ class Driver:
         self._retention = Retention(**retention) if isinstance(retention, dict) else retention
         self._clock = clock
         self._slots = max_attempts
-        self._plan = Plan(STARTS_PER_PASS, slots=max_attempts)
+        self._plan = _AT_REST
         self._backlog = asyncio.Event()
         self._grace = parse_duration(grace).total_seconds()
         self._tasks: list[asyncio.Task[None]] = []
@@ -54,6 +55,7 @@ class Driver:
         if self._core.runner.clock is not None:
             raise RuntimeError("this Tide already has a driver")
         self._core.driven, self._core.runner.clock = Plan(BATCH, slots=self._slots), self._clock
+        self._plan = Plan(STARTS_PER_PASS, slots=self._slots)
         self._core.look_again()
         for job in (self._drive, self._assist, self._listen, self._tidy):
             self._tasks.append(asyncio.create_task(self._persist(job), name=f"tide{job.__name__.replace('_', ' ')}"))
@@ -81,9 +83,9 @@ class Driver:
 
     async def stop(self) -> None:
         """Start nothing more, and give running attempts the grace period to finish."""
-        if not (self._tasks and self._plan.opens):
+        if self._plan is _AT_REST:
             return
-        self._core.driven, self._plan = None, Plan(0, opens=False)
+        self._core.driven, self._plan = None, _AT_REST
         try:
             self._hand_over("shutdown", lambda worker: not worker.takes_slot or not worker.started)
             await self._await_workers(self._grace)

@@ -18,6 +18,7 @@ from tide_core.model.fact import FactInput, accept
 from tide_core.model.ledger import Run, StoredFact, Task
 
 MAX_EMITTED = 100_000
+MAX_EMITTED_BYTES = 64 << 20
 
 
 class Attempt(Worker):
@@ -79,9 +80,11 @@ class Attempt(Worker):
             raise TideError("invalid_fact", "the attempt is over; emit before the handler returns")
         if self.emitted is None:
             self.emitted = []
-        if len(self.emitted) == MAX_EMITTED:
-            raise TideError("invalid_fact", f"an attempt may emit {MAX_EMITTED} facts; use a selection to split it")
-        self.emitted.append(accept(fact, self.identity, self.now))
+        row = accept(fact, self.identity, self.now)
+        if len(self.emitted) == MAX_EMITTED or self.size + row.size > MAX_EMITTED_BYTES:
+            raise TideError("invalid_fact", f"an attempt may emit {MAX_EMITTED} facts and 64 MiB; split the work")
+        self.emitted.append(row)
+        self.size += row.size
 
     def row_in(self, work: Work) -> Task | None:
         return work.tasks.get(self.key)
@@ -103,6 +106,7 @@ class Attempt(Worker):
             raise asyncio.CancelledError
         if output is not None:
             self.output_json = values.encode_output(output)
+            self.size += len(self.output_json)
         if compiled.then:
             env["output"] = self.output_json and from_json(self.output_json)
             try:

@@ -1,10 +1,13 @@
 """A pass: the stages in their order, in one turn."""
 
 import asyncio
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate
+from typing import TypeVar
 
 from tide_core.engine import claiming, fanout, liveness, matching, occurrences, recording
 from tide_core.engine.attempt import Attempt
@@ -20,7 +23,9 @@ from tide_core.engine.worker import Worker
 from tide_core.errors import TideError
 from tide_core.model.ledger import StoredFact
 from tide_core.model.reports import AdvanceReport
-from tide_core.store.port import Store
+from tide_core.store.port import MAX_BATCH_BYTES, Store
+
+Sized = TypeVar("Sized", Worker, Chunk)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +33,14 @@ class Plan:
     limit: int  # of attempts to start
     opens: bool = True  # otherwise it records, and starts only what a finished selection brought
     slots: int | None = None  # a driver's bound on attempts in flight
+
+
+def _take(waiting: list[Sized]) -> list[Sized]:
+    """The first, up to a size that one commit can carry."""
+    count = bisect_left(list(accumulate(item.size for item in waiting)), MAX_BATCH_BYTES) + 1
+    taken = waiting[:count]
+    del waiting[:count]
+    return taken
 
 
 class Core:
@@ -61,20 +74,27 @@ class Core:
         self.ring()
 
     async def advance(self, now: datetime, limit: int) -> AdvanceReport:
+        report = AdvanceReport()
+        started: list[Worker] = []
+
+        async def make_pass(opens: bool) -> Turn:
+            turn = await self.make_pass(now, Plan(limit - report.executed, opens))
+            report.add(turn.report)
+            started.extend(turn.workers)
+            return turn
+
         with self.bell() as bell:
             self.look_again()
-            turn = await self.make_pass(now, Plan(limit))
+            turn = await make_pass(opens=True)
             if turn.fenced:
                 raise TideError("fenced", FENCED)
-            report, started = turn.report, list(turn.workers)
+            while turn.more_facts and report.facts_matched < min(limit, BATCH):  # unwatched facts hold up nothing
+                turn = await make_pass(opens=True)
             while started:
                 if started[-1].recorded:
                     started.pop()
                 elif self.runner.results or self.runner.chunks:
-                    turn = await self.make_pass(now, Plan(limit - report.executed, opens=False))
-                    started += turn.workers
-                    for name in (field.name for field in fields(report) if field.name != "moved"):
-                        setattr(report, name, getattr(report, name) + getattr(turn.report, name))
+                    await make_pass(opens=False)
                 else:
                     bell.clear()
                     await bell.wait()
@@ -82,8 +102,7 @@ class Core:
 
     async def make_pass(self, now: datetime, plan: Plan) -> Turn:
         runner = self.runner
-        results, chunks = runner.results, runner.chunks
-        runner.results, runner.chunks = [], []
+        results, chunks = _take(runner.results), _take(runner.chunks)
         stored = False
         try:
             turn = await self.journal.decide(now, lambda turn: self._stages(turn, plan, results, chunks, ()))
@@ -121,8 +140,7 @@ class Core:
                 await matching.match_stored(turn, max(plan.limit, BATCH))
             await matching.match_fresh(turn)
             await fanout.start_runs(turn)
-            if not work.unread:  # the fact that would keep a reflex live may be among those that wait
-                liveness.check(turn)
+            liveness.check(turn)
         for chunk in chunks:
             fanout.stage(turn, chunk)
         if not turn.fenced:

@@ -4,10 +4,12 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+from tide_core.errors import TideError
 from tide_core.model.ledger import StoredFact
 from tide_core.store.port import MAX_BATCH_BYTES
 
 BATCH = 1000
+MAX_CALL_BYTES = 128 << 20
 
 
 class Door:
@@ -20,6 +22,8 @@ class Door:
         """All of one call's facts are in one commit."""
         if not facts:
             return []
+        if sum(fact.size for fact in facts) > MAX_CALL_BYTES:
+            raise TideError("invalid_fact", "the facts of one call are larger than 128 MiB; send them in parts")
         answer: asyncio.Future[set[str]] = asyncio.get_running_loop().create_future()
         self._waiting.append((facts, answer))
         if self._porter is None or self._porter.done():

@@ -1,5 +1,7 @@
 """Noticing a reflex that has stopped firing, or never began."""
 
+from datetime import timedelta
+
 from tide_core.compiled import Compiled
 from tide_core.engine import announce
 from tide_core.engine.restore import set_timers
@@ -7,6 +9,8 @@ from tide_core.engine.turn import Turn
 from tide_core.engine.work import Lane
 from tide_core.model.base import format_duration
 from tide_core.model.ledger import Run
+
+_BACKLOG_GRACE = timedelta(minutes=1)
 
 
 def _by_trigger(compiled: Compiled, run: Run) -> bool:
@@ -28,7 +32,8 @@ def fired(turn: Turn, lane: Lane, compiled: Compiled, run: Run) -> None:
 
 
 def check(turn: Turn) -> None:
-    for reflex_id in turn.work.stale_timers.pop_due(turn.now):
+    # The fact that keeps a reflex live may be among those that still wait.
+    for reflex_id in turn.work.stale_timers.pop_due(turn.now - _BACKLOG_GRACE if turn.more_facts else turn.now):
         lane, compiled = turn.work.lanes[reflex_id], turn.rules.reflexes[reflex_id]
         patience = compiled.reflex.policy.stale_after
         assert patience is not None

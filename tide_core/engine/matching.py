@@ -29,6 +29,7 @@ async def match_stored(turn: Turn, limit: int) -> None:
     if due.revision != work.head.revision:
         raise Conflict
     work.unread |= due.more
+    turn.more_facts = due.more
     work.next_fact_at = due.next_due
     turn.facts.update((fact.id, fact) for fact in due.facts)
     await _match(turn, due.facts)

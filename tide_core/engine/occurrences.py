@@ -34,10 +34,13 @@ def upcoming(reflex: Reflex, state: ReflexState, *, running: bool = False) -> da
     for _ in range(_LOOK_AHEAD if state.enabled else 0):
         if (occurrence := schedule.next_occurrence(reflex.trigger, after)) is None:
             break
-        # After an edit from 14:00 to 15:00, today's key is taken.
-        if occurrence.key != state.last_key and not (running and schedule.is_skip_date(reflex.trigger, occurrence)):
-            return opens_at(reflex, occurrence)
         after = occurrence.at
+        if running and schedule.is_skip_date(reflex.trigger, occurrence):
+            # No whole day lies between two instants that are half a day apart.
+            later = schedule.previous_occurrence(reflex.trigger, after + timedelta(hours=12))
+            after = later.at if later and schedule.is_skip_date(reflex.trigger, later) else after
+        elif occurrence.key != state.last_key:  # after an edit from 14:00 to 15:00, today's key is taken
+            return opens_at(reflex, occurrence)
     return None
 
 

@@ -113,6 +113,7 @@ class Chunk:
 
     selection: "Selection"
     first: int
+    size: int
     units: list[Unit]
     stored: asyncio.Future[bool]
     tasks: Sequence[Task] = ()
@@ -155,14 +156,14 @@ class Selection(Worker):
             async for unit in stream:
                 if len(rows) == CHUNK_ROWS or size > CHUNK_BYTES:
                     await self._await_stored(chunk)
-                    chunk = Chunk(self, len(self.staged), rows, asyncio.get_running_loop().create_future())
+                    chunk = Chunk(self, len(self.staged), size, rows, asyncio.get_running_loop().create_future())
                     self._stage(chunk)
                     rows, size = [], 0
                 rows.append(unit)
                 size += len(unit[2])
         await self._await_stored(chunk)
         if not self.ended:
-            self.rest = rows
+            self.rest, self.size = rows, size
 
     async def _await_stored(self, chunk: Chunk | None) -> None:
         if chunk is not None:

@@ -9,7 +9,7 @@ from tide_core.engine.turn import Turn
 from tide_core.errors import TideError
 from tide_core.model.base import parse_duration
 from tide_core.model.reports import Retention, SweepReport
-from tide_core.store.tables import FACTS, RUNS, TASKS, Table
+from tide_core.store.tables import FACTS, RECEIPTS, RUNS, TASKS, Table
 
 PAGE = 1000
 
@@ -25,8 +25,16 @@ async def sweep(journal: Journal, now: datetime, keep: Retention) -> SweepReport
     # Tasks first, so that a large run does not take all of its tasks with it in one commit.
     report.tasks = await _sweep_table(journal, now, TASKS, max(filter(None, (runs, tasks)), default=None))
     report.runs = await _sweep_table(journal, now, RUNS, runs)
+    while runs is not None and await journal.decide(now, partial(_sweep_receipts, cutoff=runs)):
+        pass
     report.facts = await _sweep_table(journal, now, FACTS, facts)
     return report
+
+
+async def _sweep_receipts(turn: Turn, cutoff: datetime) -> bool:
+    if old := await (await turn.reader()).find(RECEIPTS, [("at", "<", cutoff)], PAGE):
+        turn.changes.removals[RECEIPTS] = [receipt.id for receipt in old]
+    return len(old) == PAGE
 
 
 async def _sweep_table(journal: Journal, now: datetime, table: Table[Any], cutoff: datetime | None) -> int:

@@ -44,6 +44,7 @@ class Turn:
         self.in_hand: dict[str, StoredFact] = {}  # matched in this turn, so that nobody reads them again
         self.workers: list[Worker] = []  # to start after the commit
         self.afterwards: list[Callable[[], object]] = []
+        self.more_facts = False  # were due than this turn could take
         self.stored: set[str] = set()  # of the offers, once committed
         # Each row is written once, as it stands when the turn ends.
         self.new_facts: dict[str, StoredFact] = {}

@@ -31,6 +31,7 @@ class Worker:
     started = False
     ended = False
     recorded = False
+    size = 0  # of what it has to store, in bytes
     stopped: Stop | None = None
     error: str | None = None
     permanent = False

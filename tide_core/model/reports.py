@@ -1,6 +1,6 @@
 """What the engine's verbs return, and what `on_event` hears."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -51,6 +51,11 @@ class AdvanceReport:
     runs_settled: int = 0
     parked: int = 0
     moved: bool = False
+
+    def add(self, other: "AdvanceReport") -> None:
+        for count in fields(self):
+            setattr(self, count.name, getattr(self, count.name) + getattr(other, count.name))
+        self.moved = bool(self.moved)
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,27 +32,24 @@ where r.state = 'fanned' and t.state in ('pending', 'claimed', 'retrying')
 """
 CHAIN_SIZES = "select root::text, count(*) from facts where root = any($1) and state = 'delivered' group by root"
 
-# Hops through the index from one identity to the next, so neither delayed facts nor another's backlog are read.
+_QUEUE = "(case when not_before is null then 'now ' else 'later ' end || coalesce(identity, ''))"
+_DUE = "coalesce(not_before, '-infinity')"
+_IN_QUEUE = f"from facts where state = 'pending' and {_QUEUE} = name"
+# Hops through the index from one queue to the next, so neither delayed facts nor another's backlog are read.
 DUE_FACTS = f"""
-with recursive tenants (name) as (
-    select min(coalesce(identity, '')) from facts where state = 'pending'
+with recursive queues (name) as (
+    select min({_QUEUE}) from facts where state = 'pending'
     union all
-    select (select min(coalesce(identity, '')) from facts where state = 'pending' and coalesce(identity, '') > name)
-    from tenants where name is not null
+    select (select min({_QUEUE}) from facts where state = 'pending' and {_QUEUE} > name)
+    from queues where name is not null
 ), waiting as (
-    select name from tenants, lateral (
-        select from facts
-        where state = 'pending' and coalesce(identity, '') = name and coalesce(not_before, '-infinity') <= $1
-        order by coalesce(not_before, '-infinity') limit 1
-    ) one
+    select name from queues, lateral (select {_IN_QUEUE} and {_DUE} <= $1 order by {_DUE} limit 1) one
 ), share (each) as (
     select greatest($2 / greatest(count(*), 1), 1) from waiting
 ), ranked as (
     select fact, id, size, rank from waiting, lateral (
-        select facts as fact, id, size, row_number() over (order by coalesce(not_before, '-infinity'), id) as rank
-        from facts
-        where state = 'pending' and coalesce(identity, '') = name and coalesce(not_before, '-infinity') <= $1
-        order by coalesce(not_before, '-infinity'), id limit (select each + 1 from share)
+        select facts as fact, id, size, row_number() over (order by {_DUE}, id) as rank
+        {_IN_QUEUE} and {_DUE} <= $1 order by {_DUE}, id limit (select each + 1 from share)
     ) oldest
 ), weighed as (
     select fact, id, rank <= (select each from share)
@@ -63,10 +60,8 @@ select
     (select revision from head),
     array(select fact from weighed where taken order by id),
     exists (select from weighed where not taken),
-    (select min(next) from tenants, lateral (
-        select not_before as next from facts
-        where state = 'pending' and coalesce(identity, '') = name and coalesce(not_before, '-infinity') > $1
-        order by coalesce(not_before, '-infinity') limit 1
+    (select min(not_before) from queues, lateral (
+        select not_before {_IN_QUEUE} and {_DUE} > $1 order by {_DUE} limit 1
     ) later)
 """
 

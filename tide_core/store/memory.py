@@ -97,13 +97,13 @@ class MemoryStore:
         return runs, tasks
 
     async def due_facts(self, now: datetime, limit: int) -> DueFacts:
-        due: defaultdict[str | None, list[StoredFact]] = defaultdict(list)
+        due: defaultdict[tuple[str | None, bool], list[StoredFact]] = defaultdict(list)
         later = []
         for fact in self._pending.values():
             if fact.not_before is not None and fact.not_before > now:
                 later.append(fact.not_before)
             else:
-                due[fact.identity].append(fact)
+                due[fact.identity, fact.not_before is None].append(fact)
         share = max(limit // max(len(due), 1), 1)
         ranked = sorted(
             (rank, fact.id, fact)

@@ -87,7 +87,10 @@ class Session(Protocol):
         """Pending and fanned runs, and the open tasks of the fanned ones. A task's row is `UNREAD`."""
 
     async def due_facts(self, now: datetime, limit: int) -> DueFacts:
-        """Each identity gets an equal share of `limit`, and all together about `MAX_BATCH_BYTES`."""
+        """An equal share of `limit` for each identity's plain facts and for its delayed ones.
+
+        About `MAX_BATCH_BYTES` in all.
+        """
 
     async def chain_sizes(self, roots: Sequence[str]) -> dict[str, int]:
         """How many facts were delivered under each root; one with none is left out."""

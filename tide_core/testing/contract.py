@@ -187,6 +187,13 @@ async def due_facts_are_shared_between_identities(store: Store) -> None:
 
 
 @_check
+async def a_backlog_does_not_starve_delayed_facts(store: Store) -> None:
+    plain, delayed = [_fact() for _ in range(3)], [_fact(not_before=NOW) for _ in range(3)]
+    await _append(store, *plain, *delayed)
+    _same((await store.due_facts(NOW, 2)).facts, [plain[0], delayed[0]])
+
+
+@_check
 async def due_facts_are_bounded_in_bytes(store: Store) -> None:
     facts = [_fact(size=MAX_BATCH_BYTES // 2) for _ in range(3)]
     await _append(store, *facts)

@@ -31,7 +31,12 @@ create table facts (
     closed_at timestamptz
 );
 create unique index facts_dedupe on facts (coalesce(identity, ''), kind, topic, dedupe_key) where dedupe_key is not null;
-create index facts_pending on facts (coalesce(identity, ''), coalesce(not_before, '-infinity'), id) where state = 'pending';
+-- Each identity has two queues, so that neither its delayed facts nor its plain ones can starve the others.
+create index facts_pending on facts (
+    (case when not_before is null then 'now ' else 'later ' end || coalesce(identity, '')),
+    coalesce(not_before, '-infinity'),
+    id
+) where state = 'pending';
 create index facts_parked on facts (id) where state = 'parked';
 create index facts_chain on facts (root) where root is not null and state = 'delivered';
 create index facts_by_identity on facts (identity, id) where identity is not null;
