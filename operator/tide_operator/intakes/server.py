@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from tide_core.model.base import MAX_BYTES
 from tide_operator.intakes.delivery import MAX_BATCH, Refused
-from tide_operator.intakes.source import Invalid, Source
+from tide_operator.intakes.source import Source, Wrong
 from tide_operator.intakes.webhook import COMMIT_SECONDS, Door
 from tide_operator.outbound.secrets import SecretError
 
@@ -61,7 +61,7 @@ class Reception:
     def _door(self, request: web.BaseRequest) -> Door:
         path = request.path
         source = self._find(path[len(_PREFIX) :].removesuffix("/")) if path.startswith(_PREFIX) else None
-        if isinstance(source, Invalid):
+        if isinstance(source, Wrong):
             raise Refused(503, "this Intake is not ready; its status says why")
         if not isinstance(source, Door):
             raise Refused(404, "there is no such webhook; the path is /intake/<namespace>/<name>")

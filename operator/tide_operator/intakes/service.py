@@ -8,21 +8,18 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import NoReturn, Self
 
-from pydantic import ValidationError
-
-from tide_core.model.base import explain
 from tide_core.model.reflex import ENGINE_SIGNALS
 from tide_operator.controller.tasks import background, persist
 from tide_operator.controller.watching import Entry, Watched
 from tide_operator.intakes.delivery import Refused
 from tide_operator.intakes.relay import Relay
 from tide_operator.intakes.server import Reception, serving
-from tide_operator.intakes.source import Invalid, Ledger, Source
+from tide_operator.intakes.source import Ledger, Source, Wrong
 from tide_operator.intakes.status import changes
 from tide_operator.intakes.webhook import Door
 from tide_operator.kube import KubeError
 from tide_operator.outbound import Outbound
-from tide_operator.resources.base import INTAKE, Json
+from tide_operator.resources.base import INTAKE, Invalid, Json, read_manifest
 from tide_operator.resources.intake import IntakeSpec
 from tide_operator.settings import Settings
 
@@ -88,16 +85,15 @@ class Intakes:
     def _source_of(self, intake: Json) -> Source:
         namespace, name = intake["metadata"]["namespace"], intake["metadata"]["name"]
         try:
-            spec = IntakeSpec.model_validate(intake.get("spec") or {}, by_name=False)
-        except ValidationError as error:
-            problems = (f"spec.{path}: {why}" if path else f"spec: {why}" for path, why in explain(error))
-            return Invalid(namespace, name, "; ".join(problems))
+            _, spec = read_manifest(intake, IntakeSpec)
+        except Invalid as error:
+            return Wrong(namespace, name, str(error))
         if spec.postgres:
             return Relay(namespace, name, spec.postgres, self._outbound, self._ledger)
         assert spec.webhook
         if (spec.webhook.signal or name).startswith(ENGINE_SIGNALS):
             why = "signals that start with `tide.` are Tide's own, so this one cannot be named after the Intake; set it"
-            return Invalid(namespace, name, f"spec.webhook.signal: {why}")
+            return Wrong(namespace, name, f"spec.webhook.signal: {why}")
         return Door(namespace, name, spec.webhook, self._outbound.secrets, self._ledger)
 
     def _find(self, key: str) -> Source | None:

@@ -57,7 +57,7 @@ class Source:
         self.last_fact, self.has_news = now, True
 
 
-class Invalid(Source):
+class Wrong(Source):
     """An Intake whose spec is wrong. Nothing comes in, so senders try again and outbox rows wait."""
 
     def __init__(self, namespace: str, name: str, message: str) -> None:

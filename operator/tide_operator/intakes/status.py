@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from tide_operator.intakes.source import Invalid, Source
+from tide_operator.intakes.source import Source, Wrong
 from tide_operator.resources.base import Json, condition, timestamp
 
 
@@ -17,7 +17,7 @@ def changes(source: Source, old: Json, generation: int, leading: bool, now: date
             new["lastRefusal"] = {"time": timestamp(at), "code": code, "message": message}
     if leading and source.state:
         reason, message = source.state
-        holding = {"Ready": reason == "Ready"} | ({"Stalled": True} if isinstance(source, Invalid) else {})
+        holding = {"Ready": reason == "Ready"} | ({"Stalled": True} if isinstance(source, Wrong) else {})
         previous = old.get("conditions", ())
         new |= {
             "observedGeneration": generation,

@@ -13,7 +13,7 @@ from tide_operator.effects.job.jobs import Jobs, Scope
 from tide_operator.effects.job.manifest import job_for
 from tide_operator.effects.job.verdict import Failed, Stalled, Succeeded, Verdict, judge, output_of
 from tide_operator.effects.job.views import Job, View, job_of
-from tide_operator.kube import EVENT, JOB, Kube, KubeError
+from tide_operator.kube import EVENT, JOB, Kube, KubeError, path_of
 from tide_operator.resources.base import Json
 
 V = TypeVar("V", bound=View)
@@ -63,11 +63,13 @@ class Attempt:
         if self._ctx.attempt > 1:
             await self._outwait_earlier_attempts(scope)
 
-        deadline, wait = self._deadline(), 0.2
+        path, deadline, wait = path_of(JOB, self._namespace), self._deadline(), 0.2
         while True:
             try:
                 async with self._jobs.calls:
-                    return job_of(await self._kube.create(JOB, body))
+                    # Strict, since a misspelt key would otherwise be dropped, and the Job would run without it.
+                    made = await self._kube.call("POST", path, body, query={"fieldValidation": "Strict"})
+                return job_of(made)
             except KubeError as error:
                 # Validation and quotas come before the check for the name, so any refusal may hide that it exists.
                 if job := self._job_among(await scope.jobs.fetch(self._key)):
