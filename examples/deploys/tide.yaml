@@ -26,6 +26,7 @@ spec:
               - name: deploy
                 image: busybox:1.37
                 command: [sh, -c, 'echo "deploying $REPOSITORY at $COMMIT"; sleep 3']
+    writes: []
   policy:
     order: serial
     concurrencyKey: ${fact.payload.repository.full_name}

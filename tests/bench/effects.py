@@ -12,11 +12,11 @@ import uuid
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import asyncpg
 import uvloop
 
+from tests.bench.databases import new_database
 from tide_core import Driver, Effect, Tide
 from tide_core.postgres import PostgresStore
 from tide_operator.effects import EffectSpec
@@ -60,17 +60,6 @@ def workloads(url):
         ),
         ("sql selection", 10_000, {"handler": {"name": "nothing"}}),
     ]
-
-
-@asynccontextmanager
-async def new_database(dsn):
-    name, admin = f"bench_{uuid.uuid4().hex}", await asyncpg.connect(dsn)
-    await admin.execute(f"create database {name}")
-    try:
-        yield urlsplit(dsn)._replace(path=f"/{name}").geturl()
-    finally:
-        await admin.execute(f"drop database {name} with (force)")
-        await admin.close()
 
 
 @asynccontextmanager

@@ -75,7 +75,7 @@ def _bound(value: Any, name: str, array: bool) -> Any:
         return None
     if array and isinstance(value, list):
         return [_bound(item, name, array) for item in value]
-    return _BINDERS.get(name, as_text)(value)
+    return _BINDERS[name](value) if name in _BINDERS else as_text(value)
 
 
 async def _base_name(connection: Any, type_: Type) -> str:

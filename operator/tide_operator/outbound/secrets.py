@@ -24,7 +24,7 @@ class Secrets:
         try:
             data = await self._data(namespace, ref.name)
         except KubeError as error:
-            raise SecretError(f"cannot read {where}: {error.message}") from None
+            raise SecretError(f"cannot read {where}: {error.message}") from error
         if ref.key not in data:
             raise SecretError(f"{where} has no key {ref.key}; it has {', '.join(sorted(data)) or 'none'}")
         try:
