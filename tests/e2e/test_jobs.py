@@ -6,9 +6,11 @@ from base64 import b64encode
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.e2e.release import job
 from tests.support import eventually
+from tests.support.docs import blocks
 from tests.support.kube import reflex
 
 ONCE = {"retry": {"max": 0}}
@@ -74,6 +76,12 @@ def test_a_job_fans_out_gets_its_input_and_passes_its_output_on(kube, busybox, s
 
     kube("delete", "reflex", "make")
     eventually(lambda: not kube.list("jobs"))
+
+
+def test_the_example_in_the_docs(busybox, start, tasks):
+    (example,) = blocks("jobs.md", "yaml")
+    start(yaml.safe_load(example.replace("busybox:1.37", busybox)))
+    assert [task["output"] for task in tasks("export", "done", 2)] == [{"bytes": len('{"region":"eu"}')}] * 2
 
 
 def test_env_arrives_byte_for_byte_and_the_largest_input_whole(kube, busybox, start, tasks):
