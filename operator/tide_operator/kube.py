@@ -3,20 +3,19 @@
 import asyncio
 import copy
 import json
-import os
 import ssl
-import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 import aiohttp
-import yaml
-from kubernetes.aio import config as kube_config
-from kubernetes.aio.client.configuration import Configuration
+from aiohttp.http import HttpProcessingError
 from kubernetes.aio.client.rest import RESTClientObject
+from multidict import CIMultiDict
 
+from tide_operator import credentials
 from tide_operator.resources.base import Json, Kind
 
 SECRET = Kind("v1", "Secret", "secrets")
@@ -28,10 +27,8 @@ JOB = Kind("batch/v1", "Job", "jobs")
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _MANAGER = "tide"
-_REFRESH_SECONDS = 60
 _THROTTLED_RETRIES = 3
 
 
@@ -70,32 +67,25 @@ def _segment(text: str) -> str:
 class Kube:
     """A connection: `async with await Kube.connect() as kube`. Every failure is a `KubeError`."""
 
-    def __init__(self, configuration: Configuration, namespace: str) -> None:
-        self.configuration = configuration
-        self.namespace = namespace  # the context's, or the pod's own
+    def __init__(self, found: credentials.Credentials) -> None:
+        self.configuration = configuration = found.configuration
+        self.namespace = found.namespace  # the context's, or the pod's own
         self._rest = RESTClientObject(configuration)
         # Watches and the Lease do not queue behind a burst of calls, or hold its connections.
         self._unqueued = RESTClientObject(configuration)
         self._unqueued.maxsize = 0
-        self._headers = {"User-Agent": _MANAGER}
+        self._impersonation = found.impersonation
         self._timeout = 30.0
 
     @classmethod
     async def connect(cls, kubeconfig: str | Path | None = None, context: str | None = None) -> Self:
         """Find the cluster as kubectl does: the argument, KUBECONFIG, ~/.kube/config, then the pod's own account."""
-        configuration = Configuration()
-        # Python 3.13 refuses certificate authorities that Go accepts, and many clusters have one.
-        configuration.disable_strict_ssl_verification = True
-        files = str(kubeconfig or os.environ.get("KUBECONFIG") or Path("~/.kube/config").expanduser())
         try:
-            if any(Path(file).expanduser().is_file() for file in files.split(os.pathsep)):
-                return cls(configuration, await _load_kubeconfig(configuration, files, context))
-            if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
-                raise KubeError(0, f"there is no kubeconfig at {files}; set KUBECONFIG or pass --kubeconfig")
-            kube_config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
-            return cls(configuration, _OWN_NAMESPACE.read_text().strip())
-        except (kube_config.ConfigException, OSError, ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
-            raise KubeError(0, f"cannot use the cluster's credentials ({files}): {error}") from error
+            return cls(await credentials.find(kubeconfig, context))
+        except credentials.NoCredentials as error:
+            raise KubeError(0, str(error)) from error
+        except OSError as error:
+            raise KubeError(0, f"cannot use the kubeconfig's certificates: {error}") from error
 
     async def __aenter__(self) -> Self:
         return self
@@ -111,14 +101,17 @@ class Kube:
     def ssl_context(self) -> ssl.SSLContext:
         return self._rest.ssl_context
 
-    async def authorization(self) -> str | None:
-        """The current value of the Authorization header."""
-        return await self.configuration.get_api_key_with_prefix("BearerToken")
+    async def headers(self) -> CIMultiDict[str]:
+        """Those that say who calls."""
+        headers = CIMultiDict([("User-Agent", _MANAGER), *self._impersonation])
+        if token := await self.configuration.get_api_key_with_prefix("BearerToken"):
+            headers["Authorization"] = token
+        return headers
 
     def impersonating(self, namespace: str, service_account: str) -> Self:
         """The same connection, acting as a ServiceAccount. Do not close it."""
         other = copy.copy(self)
-        other._headers = {**self._headers, "Impersonate-User": f"system:serviceaccount:{namespace}:{service_account}"}
+        other._impersonation = [("Impersonate-User", f"system:serviceaccount:{namespace}:{service_account}")]
         return other
 
     def urgent(self, seconds: float) -> Self:
@@ -140,7 +133,8 @@ class Kube:
         """Any call, and the bytes of its answer. Query values of None are left out."""
         url, timeout = self._url(path, query or {}), timeout or self._timeout
         try:
-            sent = {**await self._sent(), **(headers or {})}
+            sent = await self.headers()
+            sent.update(headers or {})
             async with asyncio.timeout(timeout):
                 for retries_left in range(_THROTTLED_RETRIES, -1, -1):
                     reply = await self._rest.request(method, url, sent, body)  # type: ignore[no-untyped-call]
@@ -218,19 +212,31 @@ class Kube:
         query = {"watch": True, "labelSelector": labels, "fieldSelector": fields, "timeoutSeconds": seconds}
         if after:
             query |= {"resourceVersion": after, "allowWatchBookmarks": True}
-        url = self._url(path_of(kind, namespace), query)
+        async with aclosing(self.lines(path_of(kind, namespace), query, seconds + 10)) as lines:
+            async for line in lines:
+                try:
+                    event = json.loads(line)
+                except ValueError as error:
+                    raise KubeError(0, f"the watch on {kind.plural} was cut short") from error
+                if event["type"] == "ERROR":
+                    raise KubeError(event["object"]["code"], event["object"]["message"])
+                yield event["type"], event["object"]
+
+    async def lines(
+        self, path: str, query: Mapping[str, Any], timeout: float | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """The lines of an answer as they come, such as a log that is followed."""
+        limits = aiohttp.ClientTimeout(total=timeout, connect=self._timeout)
+        url = self._url(path, query)
         try:
-            reply = await self._unqueued.request("GET", url, await self._sent(), _request_timeout=seconds + 10)  # type: ignore[no-untyped-call]
+            reply = await self._unqueued.request("GET", url, await self.headers(), _request_timeout=limits)  # type: ignore[no-untyped-call]
             async with reply.response as stream:
                 if reply.status >= 300:
                     raise _refusal(reply.status, await stream.read())
                 async for line in stream.content:
-                    event = json.loads(line)
-                    if event["type"] == "ERROR":
-                        raise KubeError(event["object"]["code"], event["object"]["message"])
-                    yield event["type"], event["object"]
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise KubeError(0, f"the watch on {kind.plural} at {self.configuration.host} broke: {error!r}") from error
+                    yield line
+        except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
+            raise KubeError(0, f"the stream from {self.configuration.host}{path} broke: {error!r}") from error
 
     async def create(self, kind: Kind, body: Json) -> Json:
         return await self.call("POST", path_of(kind, self._namespace_of(body)), body)
@@ -304,10 +310,6 @@ class Kube:
         encoded = urlencode({key: value for key, value in pairs.items() if value is not None})
         return self.configuration.host + path + (f"?{encoded}" if encoded else "")
 
-    async def _sent(self) -> dict[str, str]:
-        token = await self.authorization()
-        return {**self._headers, "Authorization": token} if token else dict(self._headers)
-
 
 def _refusal(status: int, data: bytes) -> KubeError:
     try:
@@ -315,19 +317,3 @@ def _refusal(status: int, data: bytes) -> KubeError:
         return KubeError(status, answer["message"], answer.get("reason", ""))
     except (ValueError, KeyError, TypeError):
         return KubeError(status, f"the API server answered {status}: {data[:200].decode(errors='replace').strip()}")
-
-
-async def _load_kubeconfig(configuration: Configuration, files: str, context: str | None) -> str:
-    """Fill in the configuration, and return the context's namespace."""
-    loader = await kube_config.load_kube_config(files, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
-    loaded_at = time.monotonic()
-
-    async def refresh(_: Configuration) -> None:
-        # Tokens from a file or a credential plugin expire.
-        nonlocal loaded_at
-        if time.monotonic() - loaded_at > _REFRESH_SECONDS:
-            loaded_at = time.monotonic()
-            await loader.load_and_set(configuration)
-
-    configuration.refresh_api_key_hook = refresh  # type: ignore[assignment, unused-ignore]
-    return str(loader.current_context["context"].get("namespace") or "default")

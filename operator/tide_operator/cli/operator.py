@@ -60,7 +60,7 @@ def operator(
     except ValidationError as error:
         raise Misuse(f"{config or 'settings'}: {summarize(error)}") from None
     logs.configure(settings.log_level, settings.log_format)
-    # The default of 700 makes the collector walk every loaded Reflex again and again.
+    # With the default of 700, a busy engine spends much of its time in the collector.
     gc.set_threshold(50_000)
     uvloop.run(_serve(settings, kubeconfig, context))
 

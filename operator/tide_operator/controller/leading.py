@@ -1,6 +1,7 @@
 """Standing for election, and what the leader does in its term."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack
@@ -90,6 +91,9 @@ class Candidate:
         loaded([])
         self.metrics.leader.set(1)
         async with AsyncExitStack() as stack:
+            # Or every full collection would walk all that is loaded, and take a fifth of the engine's time.
+            gc.freeze()
+            stack.callback(gc.unfreeze)
             work = {
                 "post Events": events.run(),
                 "write statuses": reporter.run(),

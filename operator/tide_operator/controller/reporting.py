@@ -26,7 +26,9 @@ _SETTLE_SECONDS = 0.25  # so that a quick run costs one write, not one for its s
 _FAILURES_APART_SECONDS = 300.0  # between two Events about one Reflex's failed runs
 _RETRY_SECONDS = 5.0
 _BATCH = 16  # written at once; an edit waits for no more than these
-_PER_SECOND = 150  # more would take the core from the engine
+# A write costs about 3 ms of the engine's core. News of runs never ends, so it gets less of it than new specs do.
+_SPEC_SECONDS = 1 / 250
+_NEWS_SECONDS = 1 / 75
 _NOW = 0.0
 
 
@@ -74,8 +76,8 @@ class Reporter:
             while True:
                 ids = await self._next()
                 standings = await persist(partial(self._tide.standings, ids), "read the ledger for statuses")
-                wrote = await asyncio.gather(*(self._report(id, standings.get(id)) for id in ids))
-                self._rested_at = max(self._rested_at + sum(wrote) / _PER_SECOND, time.monotonic() - 1)
+                costs = await asyncio.gather(*(self._report(id, standings.get(id)) for id in ids))
+                self._rested_at = max(self._rested_at + sum(costs), time.monotonic() - 1)
 
     def _seen(self, id: str) -> None:
         """A status that someone else wrote is put right. An edit waits for its load."""
@@ -108,25 +110,25 @@ class Reporter:
             wait = max(self._queue[0][0], self._rested_at) - now if self._queue else None
             await first_of(self._stirred, timeout=wait)
 
-    async def _report(self, id: str, standing: Standing | None) -> bool:
-        """Whether it called the API server."""
+    async def _report(self, id: str, standing: Standing | None) -> float:
+        """Returns the rest that is owed for it, in seconds."""
         entry = self._loader.entries.get(id)
         if entry is None:
             for record in (self._written_at, self._failures, self._failure_told_at):
                 record.pop(id, None)
             self._metrics.forget(id)
-            return False
+            return 0
         if entry is not self._reflexes.entries.get(id) or self._due.get(id) == _NOW:
-            return False  # a load of its edit is on its way, or came after `standing` was read
+            return 0  # a load of its edit is on its way, or came after `standing` was read
         findings = self._loader.findings.get(id) or Findings()
         self._metrics.observe(id, ready=findings.refusal is None, standing=standing)
         if failure := self._failures.pop(id, None):
             self._tell_of(failure)
+        old, running = entry.status, self._loader.running.get(id)
         try:
-            old, running = entry.status, self._loader.running.get(id)
             new = status_of(entry, findings, running, standing, paused=self._paused, now=datetime.now(UTC))
             if not await self._reflexes.write_status(entry, new):
-                return False
+                return 0
             self._written_at[id], self._complaint = time.monotonic(), ""
             for notice in transitions(old, new):
                 self._events.post(entry, notice)
@@ -135,7 +137,7 @@ class Reporter:
                 self._complaint = str(error)
                 log.warning("cannot write the status of %s: %s", id, error, exc_info=not isinstance(error, KubeError))
             self._plan(id, time.monotonic() + _RETRY_SECONDS)
-        return True
+        return _NEWS_SECONDS if old.get("observedGeneration") == entry.generation else _SPEC_SECONDS
 
     def _tell_of(self, run: Run) -> None:
         now = time.monotonic()

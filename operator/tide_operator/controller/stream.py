@@ -9,16 +9,18 @@ import itertools
 import logging
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 import kopf
 
-from tide_operator.kube import Kube
+from tide_operator.kube import Kube, KubeError
 from tide_operator.resources.base import Json, Kind
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +30,13 @@ _WATCH_SECONDS = 30
 
 @asynccontextmanager
 async def stream(
-    kube: Kube, kind: Kind, namespaces: Sequence[str], hear: Callable[[Json, bool], None]
+    kube: Kube,
+    kind: Kind,
+    namespaces: Sequence[str],
+    listed_at: Callable[[str | None], Coroutine[Any, Any, int]],
+    hear: Callable[[Json, bool], None],
 ) -> AsyncIterator[None]:
-    """Call `hear(object, deleted)`, on the caller's loop, for every object and then for every change."""
+    """Call `hear(object, deleted)` for every change since `listed_at(namespace)`. Both run on the caller's loop."""
     loop = asyncio.get_running_loop()
     stop: Future[None] = Future()
     registry = kopf.OperatorRegistry()
@@ -41,11 +47,21 @@ async def stream(
         if not stop.done():
             loop.call_soon_threadsafe(hear, dict(event["object"]), event["type"] == "DELETED")
 
-    async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    async def on_callers_loop(work: Coroutine[Any, Any, T]) -> T:
+        try:
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+        except KubeError as error:
+            raise aiohttp.ClientConnectionError(error.message) from error  # which kopf tries again
+
+    async def prepare(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         nonlocal asked_at
         asked_at = time.monotonic()
-        if token := await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(kube.authorization(), loop)):
-            request.headers["Authorization"] = token
+        if "sendInitialEvents" in request.url.query:
+            # kopf would read every object again, which takes it seconds and misses what vanished in a gap.
+            version = await on_callers_loop(listed_at(request.url.parts[-2] if namespaces else None))
+            url = request.url.without_query_params("sendInitialEvents", "resourceVersionMatch")
+            request.url = url.update_query(resourceVersion=version)
+        request.headers.update(await on_callers_loop(kube.headers()))
         request.server_hostname = kube.configuration.tls_server_name
         return await send(request)
 
@@ -53,7 +69,7 @@ async def stream(
     async def login(**_: Any) -> kopf.AiohttpSession:
         connector = aiohttp.TCPConnector(ssl=kube.ssl_context, limit=0)
         proxy = kube.configuration.proxy
-        session = aiohttp.ClientSession(connector=connector, middlewares=[authorize], proxy=proxy, trust_env=True)
+        session = aiohttp.ClientSession(connector=connector, middlewares=[prepare], proxy=proxy, trust_env=True)
         return kopf.AiohttpSession(server=kube.configuration.host, aiohttp_session=session)
 
     async def supervise() -> None:
@@ -89,7 +105,8 @@ def _settings() -> kopf.OperatorSettings:
     settings.watching.server_timeout = _WATCH_SECONDS
     settings.watching.client_timeout = _WATCH_SECONDS + 10
     settings.watching.connect_timeout = 5
-    settings.watching.chunk_size = 250
+    settings.watching.initial_streaming = True
+    settings.watching.reconnect_backoff = 0.5
     settings.queueing.idle_timeout = 0.1  # it keeps a task, and the last body, per object for this long
     settings.networking.connect_timeout = 5
     settings.networking.request_timeout = 30

@@ -22,7 +22,7 @@ async def background(work: Coroutine[Any, Any, T], name: str) -> AsyncIterator[a
 
     def ended(task: asyncio.Task[T]) -> None:
         if not task.cancelled() and (error := task.exception()):
-            log.error("%s stopped", name, exc_info=error)
+            log.error("%s stopped: %s", name, error, exc_info=None if isinstance(error, TideError) else error)
 
     task = asyncio.create_task(work, name=name)
     task.add_done_callback(ended)

@@ -73,6 +73,7 @@ class Watched(Generic[T]):
         self._listeners: list[tuple[Callable[[str], object], bool]] = []
         self._listed_at: dict[str | None, int] = {}  # the resourceVersion of the last LIST, by scope
         self._heard: dict[str, int] = {}  # what is newer than the last LIST, deletions included
+        self._watched_from: set[str | None] = set()
         self._listing = asyncio.Lock()
         self._stack = AsyncExitStack()
 
@@ -97,29 +98,40 @@ class Watched(Generic[T]):
         if _canonical(status) == entry.status_json:
             return False
         written = await self.kube.write_status(self.kind, entry.namespace, entry.name, entry.uid, status)
-        if written is not None:
+        if written is not None and entry.key in self.entries:
             self._hear(written, deleted=False, own=True)
         return written is not None
 
     async def relist(self) -> None:
         """Bring `entries` up to date with the API server. Raises KubeError."""
+        for scope in self._namespaces or (None,):
+            try:
+                await self._relist(scope)
+            except KubeError as error:
+                # A deleted namespace takes our Role with it, and must not stop the others.
+                if not (error.status == 403 and scope and scope in self._listed_at):
+                    raise
+                log.warning("keeping what is known of %s in %s: %s", self.kind.plural, scope, error)
+        self.listed.set()
+
+    async def _relist(self, scope: str | None) -> None:
         async with self._listing:
-            for scope in self._namespaces or (None,):
-                try:
-                    if scope not in self._listed_at or not await self._list(scope, whole=False):
-                        await self._list(scope, whole=True)
-                except KubeError as error:
-                    # A deleted namespace takes our Role with it, and must not stop the others.
-                    if not (error.status == 403 and scope and scope in self._listed_at):
-                        raise
-                    log.warning("keeping what is known of %s in %s: %s", self.kind.plural, scope, error)
-            self.listed.set()
+            if scope not in self._listed_at or not await self._list(scope, whole=False):
+                await self._list(scope, whole=True)
+            self._watched_from.discard(scope)
+
+    async def _starting_point(self, scope: str | None) -> int:
+        """Where a new watch begins. If one has already begun at the last LIST, that may be too old by now."""
+        if scope in self._watched_from:
+            await self._relist(scope)
+        self._watched_from.add(scope)
+        return self._listed_at[scope]
 
     async def _run(self) -> None:
         what = f"list {self.kind.plural}"
         # kopf looks for a kind only when it starts, so it waits until a LIST has shown that the CRD is there.
         await persist(self.relist, what)
-        async with stream(self.kube, self.kind, self._namespaces, self._hear):
+        async with stream(self.kube, self.kind, self._namespaces, self._starting_point, self._hear):
             while True:
                 await asyncio.sleep(self._period)
                 await persist(self.relist, what)

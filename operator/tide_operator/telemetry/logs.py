@@ -22,8 +22,9 @@ def configure(level: str, format: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for package in ("tide", "tide_core", "tide_operator"):
         logging.getLogger(package).setLevel(level.upper())
-    # It logs each retry of an outage, which the operator tells of once.
-    logging.getLogger("kopf").setLevel(logging.WARNING if level == "debug" else logging.CRITICAL)
+    # These log each retry of an outage, which the operator tells of once.
+    for library in ("kopf", "asyncpg.pool"):
+        logging.getLogger(library).setLevel(logging.WARNING if level == "debug" else logging.CRITICAL)
     logging.captureWarnings(True)
 
 

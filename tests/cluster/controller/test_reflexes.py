@@ -10,7 +10,10 @@ import yaml
 from tests.support import ROOT, eventually
 from tests.support.kube import condition, manifest, reflex
 from tests.support.ledger import metric, runs_of
+from tide_core import version_of
+from tide_operator.resources.reflex import translate
 from tide_operator.resources.status import ReflexStatus
+from tide_operator.review.manifests import read
 
 pytestmark = pytest.mark.usefixtures("operator")
 
@@ -177,10 +180,6 @@ def test_nulls_and_large_integers_reach_the_effect(kube, service, how):
 
 
 def test_the_cluster_reads_yaml_as_the_command_line_does(kube, tmp_path):
-    from tide_core import version_of
-    from tide_operator.resources.reflex import translate
-    from tide_operator.review.manifests import read
-
     (path := tmp_path / "noon.yaml").write_text(
         "apiVersion: tide.dev/v1alpha1\nkind: Reflex\nmetadata: {name: noon}\nspec:\n  intent: Lunch.\n"
         "  trigger:\n    clock: {every: day, at: 12:30, timeZone: UTC}\n"

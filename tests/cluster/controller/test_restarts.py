@@ -1,6 +1,7 @@
 """What the operator does at start, and what its settings change."""
 
 import json
+import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -12,6 +13,7 @@ from tests.support import eventually
 from tests.support.cli import run_tide
 from tests.support.kube import condition, manifest, reflex
 from tests.support.ledger import metric, runs_of
+from tide_operator.local import program
 
 EVERY_SECOND = {"interval": {"every": "1s"}}
 QUICK = {"duration": "2s", "renew": "500ms", "poll": "100ms"}
@@ -123,6 +125,24 @@ def test_a_restore_is_paused_and_then_skips_what_had_run(own_kube, start_operato
     runs = runs_of(operator.dsn, own_kube.namespace, "tick")
     assert {run.reason for run in runs if run.scheduled_at < cut} == {"skip_before"}
     assert "attention" not in own_kube.get("reflex", "tick")["status"]
+
+
+def test_a_restored_dump_runs_again_what_came_after_it_under_the_same_keys(
+    own_kube, start_operator, new_database, service
+):
+    own_kube.apply(reflex("tick", trigger=EVERY_SECOND, effect={"http": {"url": service.url}}))
+    operator = start_operator()
+    own_kube.wait_result("tick")
+    dump = subprocess.run([program("pg_dump"), "--schema=tide", operator.dsn], capture_output=True, check=True).stdout
+    service.requests.clear()
+    lost = eventually(lambda: service.requests[2]).headers["Idempotency-Key"]
+    operator.stop()
+
+    restored = new_database()
+    subprocess.run([program("psql"), "-v", "ON_ERROR_STOP=1", restored], input=dump, capture_output=True, check=True)
+    service.requests.clear()
+    start_operator(dsn=restored)
+    eventually(lambda: lost in [request.headers["Idempotency-Key"] for request in service.requests])
 
 
 def test_history_is_swept_and_the_last_run_still_shows(own_kube, start_operator):

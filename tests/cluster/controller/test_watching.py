@@ -37,7 +37,7 @@ async def proxy(client, tmp_path):
                 await response.write(json.dumps(GONE).encode() + b"\n")
 
     async def forward(request):
-        headers = {"Authorization": await client.authorization(), "Accept": request.headers.get("Accept", "*/*")}
+        headers = {**await client.headers(), "Accept": request.headers.get("Accept", "*/*")}
         url = client.configuration.host + request.path_qs
         async with session.get(url, headers=headers, ssl=client.ssl_context) as upstream:
             response = web.StreamResponse(status=upstream.status, headers={"Content-Type": "application/json"})
@@ -70,7 +70,8 @@ def intents(watched):
 async def test_the_set_is_right_again_after_the_watch_fails(client, proxy, fault, added):
     for name in ("deleted", "edited", "replaced"):
         await client.create(REFLEX, reflex(name, intent="old"))
-    watched = Watched(proxy.client, REFLEX, [client.namespace], lambda found: found["spec"]["intent"], period=0.5)
+    period = 0.5 if fault == "silence" else 3600
+    watched = Watched(proxy.client, REFLEX, [client.namespace], lambda found: found["spec"]["intent"], period)
     async with watched:
         await eventually_async(lambda: proxy.watches)
         proxy.muted = True
@@ -127,6 +128,19 @@ async def test_lists_are_paged_and_impersonation_is_kept_apart(client):
 async def test_a_name_stays_one_segment_of_the_path(client, name):
     with pytest.raises(KubeError, match="not a name"):
         await client.get(SECRET, client.namespace, name)
+
+
+async def test_a_kubeconfig_means_what_it_means_to_kubectl(kube, tmp_path, monkeypatch):
+    config = json.loads(kube.kubeconfig.read_text())
+    config["users"][0]["user"] |= {"as": "reader", "as-groups": ["a", "b"]}
+    files = {"empty": "", "first": json.dumps(config), "last": '{"current-context": "another"}'}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setenv("KUBECONFIG", ":".join(str(tmp_path / name) for name in ("missing", *files)))
+    async with await Kube.connect() as client:
+        review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+        found = await client.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review)
+    assert found["status"]["userInfo"] == {"username": "reader", "groups": ["a", "b", "system:authenticated"]}
 
 
 @pytest.mark.parametrize("text", [None, "", "a: [", "clusters: []", "just text"])
