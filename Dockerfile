@@ -16,6 +16,8 @@ COPY tide_core /src/tide_core
 COPY operator /src/operator
 RUN pip install --no-deps /src && rm -r /src
 
+# Libraries ask for the name of the user, and the platform may choose a number that has none.
+ENV USER=tide
 USER 65532:65532
 ENTRYPOINT ["tide"]
 CMD ["operator"]

@@ -13,7 +13,7 @@ demo: $(VENV)/.base ## Run all of Tide on this machine, with the quickstart exam
 	$(BIN)/tide dev examples/quickstart $(ARGS)
 
 test: $(VENV)/.test ## Run the tests that need no node and no browser
-	$(BIN)/python -m tide_operator.local postgres etcd kube-apiserver kubectl helm promtool >/dev/null
+	$(BIN)/python -m tide_operator.local postgres etcd kube-apiserver kubectl helm prometheus >/dev/null
 	$(BIN)/pytest $(ARGS)
 
 lint: $(VENV)/.test ## Check style, types, layers, scripts, the workflow and the chart
@@ -58,4 +58,5 @@ $(BIN)/python:
 $(VENV)/.base $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt \
 		--editable ".$(if $(filter base,$*),,[$*])"
+	$(BIN)/python -m compileall -q tide_core operator
 	@touch $@

@@ -1,10 +1,11 @@
 """Tests on real pods, in any cluster where hack/install-chart has run. They disrupt and reinstall that release."""
 
 import os
+from datetime import UTC, datetime
 
 import pytest
 
-from tests.e2e.release import Release
+from tests.e2e.release import Release, start_pod
 from tests.support.kube import Kube
 
 
@@ -33,3 +34,22 @@ def release(cluster):
             "logs", "--selector", release.operators, "--container=operator", "--prefix", "--tail=60"
         ).stdout
     )
+
+
+@pytest.fixture
+def send(kube, release, busybox):
+    """Signals a replica from a pod on its node, since nothing inside a container can stop or kill its first process."""
+
+    def send(name, pod):
+        spec = release.kube.get("pod", pod)["spec"]
+        helper = f"signals-{spec['nodeName']}"
+        if not kube.get("pod", helper):
+            same_user = {key: spec["securityContext"][key] for key in ("runAsUser", "runAsGroup")}
+            start_pod(
+                kube, helper, busybox, "sleep 600", hostPID=True, nodeName=spec["nodeName"], securityContext=same_user
+            )
+        script = f"kill -s {name} $(grep -ls 'HOSTNAME={pod}' /proc/[0-9]*/environ | cut -d/ -f3)"
+        kube("exec", helper, "--", "sh", "-c", script)
+        return datetime.now(UTC)
+
+    return send

@@ -1,31 +1,10 @@
 """The leader is terminated, killed and frozen. Run with -rP to see how long each takeover took."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
-import pytest
-
-from tests.e2e.release import EVERY_SECOND, job, start_pod
+from tests.e2e.release import EVERY_SECOND, job
 from tests.support import eventually
 from tests.support.kube import reflex
-
-
-@pytest.fixture
-def send(kube, release, busybox):
-    """Signals a replica from a pod on its node, since nothing inside a container can stop or kill its first process."""
-
-    def send(name, pod):
-        spec = release.kube.get("pod", pod)["spec"]
-        helper = f"signals-{spec['nodeName']}"
-        if not kube.get("pod", helper):
-            same_user = {key: spec["securityContext"][key] for key in ("runAsUser", "runAsGroup")}
-            start_pod(
-                kube, helper, busybox, "sleep 600", hostPID=True, nodeName=spec["nodeName"], securityContext=same_user
-            )
-        script = f"kill -s {name} $(grep -ls 'HOSTNAME={pod}' /proc/[0-9]*/environ | cut -d/ -f3)"
-        kube("exec", helper, "--", "sh", "-c", script)
-        return datetime.now(UTC)
-
-    return send
 
 
 def test_each_slot_runs_once_and_a_job_is_adopted_through_three_failovers(kube, release, busybox, send):

@@ -45,7 +45,8 @@ def test_a_job_fans_out_and_its_output_reaches_the_next_reflex(kube, release, bu
 
     counted = f'tide_runs_total{{namespace="{kube.namespace}",reflex="label",result="Succeeded"}} 3'
     eventually(lambda: counted in release.metrics(release.leader()))
-    assert [line for line in release.logs(release.leader()) if "cannot list resource" in line["message"]] == []
+    messages = [line["message"] for line in release.logs(release.leader())]
+    assert [message for message in messages if "is forbidden" in message or "the watch on" in message] == []
 
 
 def test_the_webhook_refuses_a_wrong_reflex(kube):

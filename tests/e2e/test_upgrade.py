@@ -21,7 +21,9 @@ def test_an_upgrade_under_load_loses_nothing(kube, release, busybox):
     )
     kube.wait_ready("orders", kind="intake")
     kube.wait_ready("order")
-    url = f"http://tide.{release.kube.namespace}.svc.cluster.local:8080/intake/{kube.namespace}/orders"
+    # By address, since the wget of a static busybox crashes on a name.
+    address = release.kube.get("service", "tide")["spec"]["clusterIP"]
+    url = f"http://{address}:8080/intake/{kube.namespace}/orders"
     start_pod(kube, "sender", busybox, SENDER % url)
     kube.wait_result("order")
 

@@ -1,8 +1,6 @@
 """The chart without a node: what it renders, and what an API server makes of that."""
 
 import json
-import re
-import subprocess
 import tomllib
 from datetime import timedelta
 
@@ -11,7 +9,6 @@ import yaml
 
 from tests.support import ROOT
 from tests.support.chart import CHART, helm, render
-from tide_operator.local import program
 from tide_operator.settings import Settings
 
 EVERYTHING = {
@@ -166,69 +163,3 @@ def test_every_value_is_documented():
     for key, value in yaml.safe_load((CHART / "values.yaml").read_text()).items():
         names = [f"{key}.{inner}" for inner in value] if isinstance(value, dict) else []
         assert f"`{key}`" in page or (names and all(f"`{name}`" in page for name in names)), key
-
-
-def test_alerts_and_dashboard_name_metrics_that_exist():
-    source = (ROOT / "operator/tide_operator/telemetry/metrics.py").read_text()
-    used = {
-        name
-        for file in ("alerts.yaml", "dashboard.json")
-        for name in re.findall(r"tide_\w+", (CHART / "files" / file).read_text())
-    }
-    assert used
-    assert used <= set(re.findall(r"tide_\w+", source))
-
-
-def test_alerts_fire_when_they_should_and_the_dashboards_queries_parse(tmp_path):
-    objects = render(**EVERYTHING)
-    dashboard = json.loads(one(objects, "ConfigMap", "tide-dashboard")["data"]["tide.json"])
-    queries = [
-        target["expr"].replace("$__rate_interval", "5m") for panel in dashboard["panels"] for target in panel["targets"]
-    ]
-    rules = one(objects, "PrometheusRule")["spec"]
-    rules["groups"].append(
-        {"name": "dashboard", "rules": [{"record": f"panel{n}", "expr": query} for n, query in enumerate(queries)]}
-    )
-    (tmp_path / "rules.yaml").write_text(json.dumps(rules))
-
-    def case(series, firing):
-        """After 40 minutes of these series, just these alerts fire."""
-        inputs = [
-            {"series": f'{name}{{job="tide-system/tide",{labels}}}', "values": values}
-            for name, labels, values in series
-        ]
-        samples = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in firing]
-        query = 'count by (alertname) (ALERTS{alertstate="firing"})'
-        return {
-            "interval": "1m",
-            "input_series": inputs,
-            "promql_expr_test": [{"expr": query, "eval_time": "40m", "exp_samples": samples}],
-        }
-
-    reflex = 'namespace="billing",reflex="charge"'
-    failed = f'{reflex},result="Failed"'
-    leader = ("tide_leader", 'pod="a"', "1x40")
-    cases = [
-        case([leader, ("tide_leader", 'pod="b"', "0x40"), ("tide_runs_total", failed, "3x40")], []),
-        case([], ["TideNoLeader"]),
-        case(
-            [("tide_leader", 'pod="a"', "0x40"), ("tide_ledger_up", 'pod="a"', "0x40")],
-            ["TideNoLeader", "TideLedgerDown"],
-        ),
-        case([leader, ("tide_runs_total", failed, "0x35 1x4")], ["TideRunFailed"]),
-        case([leader, ("tide_runs_total", failed, "_x36 1x4")], ["TideRunFailed"]),
-        case([leader, ("tide_facts_total", 'namespace="billing",outcome="parked"', "_x36 1x4")], ["TideFactsParked"]),
-        case(
-            [leader, ("tide_reflex_ready", reflex, "0x40"), ("tide_reflex_stale", reflex, "1x40")],
-            ["TideReflexNotReady", "TideReflexStale"],
-        ),
-        case(
-            [leader, ("tide_schedule_lag_seconds", reflex, "400x40"), ("tide_open_tasks", reflex, "20000x40")],
-            ["TideScheduleLate", "TideBacklog"],
-        ),
-    ]
-    (tmp_path / "cases.yaml").write_text(json.dumps({"rule_files": ["rules.yaml"], "tests": cases}))
-    result = subprocess.run(
-        [program("promtool"), "test", "rules", "cases.yaml"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stdout + result.stderr

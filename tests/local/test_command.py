@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from tests.support import ROOT
 from tests.support.cli import run_tide
 from tide_operator.cli import COMMANDS, main
 
@@ -30,6 +31,17 @@ def test_completion_knows_the_commands(shell):
     result = run_tide("completion", shell)
     assert result.returncode == 0
     assert all(name in result.stdout for name in NAMES)
+
+
+@pytest.mark.parametrize("flags", [["-n", "billing"], ["--namespace=billing"]])
+def test_kubectls_flags_may_come_before_the_command(flags, capsys):
+    assert main([*flags, "next", str(ROOT / "examples" / "quickstart")]) == 0
+    assert "billing/heartbeat" in capsys.readouterr().out
+
+
+def test_a_commands_help_has_its_examples(capsys):
+    main(["retry", "--help"])
+    assert "tide retry charge-due --since 12h" in capsys.readouterr().out
 
 
 def test_help_imports_no_client():

@@ -80,7 +80,7 @@ def test_the_quickstart_runs(dev):
     dev.printed("Invoice of 75 EUR sent to globex")
     dev.printed("All 3 invoices are out")
     dev.printed("Reminder 2 sent")
-    for name in ("heartbeat", "send-invoices", "report-invoices", "start-reminders", "remind"):
+    for name in ("heartbeat", "send-invoices", "report-invoices", "start-reminders", "send-reminder"):
         eventually(lambda name=name: "Succeeded" in row(dev.kube, name))
     done = dev.sql("select distinct unit from tide.tasks where reflex_id = 'default/send-invoices' and state = 'done'")
     assert sorted(done) == ["acme", "globex", "initech"]
@@ -96,9 +96,9 @@ def test_the_printed_line_points_a_shell_at_it(dev):
 
 
 def test_a_guarded_loop_is_shown_and_an_unguarded_one_refused(dev):
-    found = dev.kube.wait("reflex", "remind", lambda reflex: reflex["status"]["cycles"])
-    assert "remind" in str(found["status"]["cycles"])
-    assert "cycle" in row(dev.kube, "remind").lower()
+    found = dev.kube.wait("reflex", "send-reminder", lambda reflex: reflex["status"]["cycles"])
+    assert "send-reminder" in str(found["status"]["cycles"])
+    assert "cycle" in row(dev.kube, "send-reminder").lower()
 
     dev.kube.apply(reflex("echo", trigger={"fact": {"signal": "ping"}}, effect={"emit": {"signal": "ping"}}))
     refusal = condition(dev.kube.wait_ready("echo", status="False"), "Ready")["message"]

@@ -681,7 +681,7 @@ spec:
                     type: string
                     nullable: true
                   concurrency:
-                    description: 'At most this many tasks in flight. Default: no limit; for a Job, 10.'
+                    description: 'At most this many tasks in flight. Default: no limit; for `job` 10, `sql` 100 and `http` 256.'
                     type: integer
                     nullable: true
                   concurrencyKey:

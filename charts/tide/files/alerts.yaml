@@ -36,6 +36,15 @@ groups:
           )
         labels: {severity: warning}
         annotations: {summary: "A run of {{ $labels.namespace }}/{{ $labels.reflex }} failed. See tide runs."}
+      - alert: TideRunSkipped
+        expr: >-
+          sum by (namespace, reflex) (
+            increase(tide_skips_total{job="JOB",reason="error"}[15m]) > 0
+            or (tide_skips_total{job="JOB",reason="error"} > 0 unless tide_skips_total{job="JOB"} offset 15m)
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "A run of {{ $labels.namespace }}/{{ $labels.reflex }} was skipped for an error. See tide runs."
       - alert: TideFactsParked
         expr: >-
           sum by (namespace) (

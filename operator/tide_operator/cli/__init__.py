@@ -46,8 +46,10 @@ COMMANDS = {
     },
 }
 
+_KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")
 
-def build_app() -> App:
+
+def build_app(chosen: str | None = None) -> App:
     app = App(
         name="tide",
         help="Automations for Kubernetes that are not lost, doubled or silently skipped.",
@@ -60,14 +62,25 @@ def build_app() -> App:
     for position, (title, commands) in enumerate(COMMANDS.items()):
         group = Group(title, sort_key=position)
         for order, (name, (target, summary)) in enumerate(commands.items()):
-            app.command(f"{__name__}.{target}", name=name, help=summary, group=group, sort_key=order)
+            # The summary spares an import; the chosen command is imported anyway, and shows its whole docstring.
+            text = None if name == chosen else summary
+            app.command(f"{__name__}.{target}", name=name, help=text, group=group, sort_key=order)
     return app
+
+
+def _command_first(arguments: Sequence[str]) -> list[str]:
+    """kubectl takes its own flags before the command too: `tide -n billing runs x`."""
+    at = 0
+    while at < len(arguments) and arguments[at].partition("=")[0] in _KUBECTL_FLAGS:
+        at += 1 if "=" in arguments[at] else 2
+    return [*arguments[at : at + 1], *arguments[:at], *arguments[at + 1 :]]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit code: 0 on success, 1 on findings or failure, 2 on misuse."""
+    tokens = _command_first(sys.argv[1:] if arguments is None else arguments)
     try:
-        code = int(build_app()(arguments))
+        code = int(build_app(tokens[0] if tokens else None)(tokens))
         sys.stdout.flush()
     except CycloptsError:  # already printed
         return 2

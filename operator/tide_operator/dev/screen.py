@@ -21,7 +21,7 @@ from tide_operator.settings import Settings
 from tide_operator.telemetry.logs import configure
 
 _LINES_PER_SECOND = 50
-_STATUS_SECONDS = 1.5
+_STATUS_SECONDS = 2.5
 _STYLES = {"Succeeded": "green", "Failed": "red"}
 
 
@@ -39,7 +39,8 @@ class Screen(logging.Handler):
 
     def welcome(self, servers: Servers, settings: Settings) -> None:
         """Say where everything is, and take over the log."""
-        configure("info", "text")
+        configure("warning", "text")
+        logging.getLogger("tide").setLevel(logging.INFO)  # what effects log
         logging.getLogger().handlers = [self]
         logging.getLogger("tide_operator.runs").disabled = True  # `hear` says more
         # Where `tide` and `kubectl` are, unless they are the system's own.
@@ -88,7 +89,7 @@ class Screen(logging.Handler):
         self._lines = self._lines + 1 if second == self._second else 1
         self._second = second
         if self._lines <= _LINES_PER_SECOND:
-            self.say(f"{time.strftime('%H:%M:%S')}  {line}", style)
+            self.say(f"{time.strftime('%H:%M:%S', time.localtime(second))}  {line}", style)
         elif self._lines == _LINES_PER_SECOND + 1:
             self.say("… more in this second than can be shown; `tide runs` has every run", "dim")
 

@@ -46,7 +46,7 @@ PACKAGES = (
     Package("kubernetes-client 1.34.*", ("kubectl",), ("version", "--client"), _KUBERNETES + "(?!-dispatcher)"),
     Package("kubernetes-helm 4.*", ("helm",), ("version", "--short"), r"^v4\."),
     Package("kubernetes-kind 0.*", ("kind",), ("version",), r"^kind v"),
-    Package("prometheus 2.*", ("promtool",), ("--version",), r"^promtool"),
+    Package("prometheus 2.*", ("prometheus",), ("--version",), r"^prometheus"),
     Package("shellcheck 0.*", ("shellcheck",), ("--version",), r"version: "),
     Package("actionlint 1.*", ("actionlint",), ("--version",), r"^v?1\."),
 )
