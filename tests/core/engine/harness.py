@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from tests.support import eventually_async
-from tide_core import Effect, Tide, TideError
+from tide_core import Driver, Effect, Tide, TideError
 from tide_core.model.base import parse_duration, parse_instant
 
 START = parse_instant("2026-03-02T12:00:00Z")  # a Monday
@@ -53,6 +53,13 @@ def fail(call):
 def hold(call):
     """A handler that runs until the test ends it."""
     return call.outcome
+
+
+async def ignore_cancellation(call):
+    while not call.outcome.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([call.outcome])
+    return call.outcome.result()
 
 
 @contextmanager
@@ -121,11 +128,25 @@ class Link:
 
         self.around["commit"] = tamper
 
+    def stall(self, name):
+        """The next such trip waits. Gives two events: that it has begun, and one to let it go on."""
+        begun, go_on = asyncio.Event(), asyncio.Event()
+
+        async def wait(proceed, *args):
+            del self.around[name]
+            begun.set()
+            await go_on.wait()
+            return await proceed()
+
+        self.around[name] = wait
+        return begun, go_on
+
 
 class Engine(Tide):
     def __init__(self, rig, **settings):
         self.link = Link(rig.store)
         self.passes = []
+        self.driver = None
 
         async def run(input, ctx):
             rig.calls.append(call := Call(self, input, ctx))
@@ -175,8 +196,17 @@ class Rig:
         await tide.load(self.documents, at=self.now, isolate=True)
         return tide
 
+    async def drive(self, tide=None, **options):
+        """Give an engine a driver, on the rig's clock."""
+        tide = tide or self.tide
+        tide.driver = Driver(tide, **{"clock": lambda: self.now, "grace": "0s", **options})
+        return await tide.driver.__aenter__()
+
     async def crash(self, tide):
         tide.link.down = True
+        if tide.driver:
+            tide.passes.append(asyncio.create_task(tide.driver.stop()))
+            await asyncio.sleep(0)
         for call in self.calls:
             if call.engine is tide:
                 call.outcome.cancel()
@@ -269,6 +299,6 @@ class Rig:
         (task,) = await self.tasks(reflex_id)
         return task
 
-    async def close(self):
+    async def aclose(self):
         for tide in self.engines:
             await self.crash(tide)

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.core.engine.harness import EACH, NO_RETRY, START, fail, hold, on, reflex, refused
+from tests.core.engine.harness import EACH, NO_RETRY, START, fail, hold, ignore_cancellation, on, reflex, refused
 from tide_core import PermanentError, RetryAfter, version_of
 
 
@@ -147,13 +147,7 @@ async def swallows_cancellation(call):
         await asyncio.Future()
 
 
-async def ignores_cancellation(call):
-    while not call.outcome.done():
-        with suppress(asyncio.CancelledError):
-            await asyncio.wait([call.outcome])
-
-
-@pytest.mark.parametrize("handler", [hold, swallows_cancellation, ignores_cancellation])
+@pytest.mark.parametrize("handler", [hold, swallows_cancellation, ignore_cancellation])
 async def test_a_timeout_fails_the_attempt(rig, impatient, handler):
     rig.handler = handler
     await rig.load(reflex(policy={"timeout": "10ms"}))

@@ -1,8 +1,6 @@
 """A store has one current set of reflexes, and may have one exclusive engine."""
 
-import asyncio
-
-from tests.core.engine.harness import MINUTELY, reflex, refused, until
+from tests.core.engine.harness import MINUTELY, reflex, refused
 
 
 async def test_a_replica_with_an_old_set_consumes_nothing_until_it_loads_again(rig):
@@ -51,18 +49,11 @@ async def test_an_exclusive_engine_shuts_out_all_others_for_good(rig):
 
 
 async def test_a_decision_made_just_before_a_take_over_is_not_committed(rig):
-    go_on = asyncio.Event()
-
-    async def held(proceed, changes):
-        await go_on.wait()
-        return await proceed()
-
     await rig.load(reflex())
     await rig.send()
-    rig.tide.link.trips.clear()
-    rig.tide.link.around["commit"] = held
+    begun, go_on = rig.tide.link.stall("commit")
     running = rig.background()
-    await until(lambda: "commit" in rig.tide.link.trips)
+    await begun.wait()
     await rig.join(exclusive=True)
     go_on.set()
     with refused("fenced"):

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from tests.core.engine.harness import EACH, START, fail, hold, reflex, refused, rows, until
+from tide_core import TideError
 from tide_core.store.tables import TASKS
 
 LISTENER = reflex("listener", {"fact": {"run": "a"}})
@@ -170,11 +171,7 @@ async def test_a_result_whose_commit_fails_is_recorded_once(rig, applied, handle
 async def test_a_claim_whose_payload_cannot_be_read_is_handed_back(rig):
     async def unreadable(proceed, *args):
         del rig.tide.link.around["get"]
-        rig.tide.link.down = True
-        try:
-            await rig.tide.link.head()
-        finally:
-            rig.tide.link.down = False
+        raise TideError("store", "the connection was lost")
 
     await rig.load(reflex(input="${fact.payload}"))
     await rig.send("kept")

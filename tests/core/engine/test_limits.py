@@ -115,6 +115,17 @@ async def test_a_wider_limit_takes_effect_at_once(rig):
     assert len(rig.running) == 3
 
 
+@pytest.mark.parametrize("restart", [False, True])
+async def test_taking_the_key_away_makes_one_line_of_what_is_open(rig, restart):
+    await rig.load(per_row(concurrency=1, concurrencyKey="${row.id}"))
+    await rig.send(rows(4))
+    await rig.advance(limit=0)
+    await rig.load(per_row(concurrency=1))
+    if restart:
+        await rig.restart()
+    assert (await rig.advance()).executed == 1
+
+
 async def test_the_rate_limit_slides_and_outlives_a_restart(rig):
     await rig.load(per_row(rateLimit={"count": 3, "per": "1m"}))
     await rig.send(rows(1))

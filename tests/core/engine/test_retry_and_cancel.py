@@ -1,9 +1,19 @@
 import asyncio
-from contextlib import suppress
 
 import pytest
 
-from tests.core.engine.harness import EACH, MINUTELY, NO_RETRY, START, fail, reflex, refused, rows, until
+from tests.core.engine.harness import (
+    EACH,
+    MINUTELY,
+    NO_RETRY,
+    START,
+    fail,
+    ignore_cancellation,
+    reflex,
+    refused,
+    rows,
+    until,
+)
 
 UNKNOWN = "01900000-0000-7000-8000-000000000000"
 
@@ -155,15 +165,9 @@ async def test_cancel_stops_running_handlers_and_cancels_what_is_left(rig):
 
 @pytest.mark.parametrize("elsewhere", [False, True], ids=["here", "on another engine"])
 async def test_a_cancelled_handler_cannot_speak_for_the_retry_that_follows(rig, elsewhere):
-    async def stubborn(call):
-        while not call.outcome.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([call.outcome])
-        return call.outcome.result()
-
     await rig.load(reflex())
     await rig.send()
-    rig.handler = stubborn
+    rig.handler = ignore_cancellation
     first = rig.background()
     await until(lambda: rig.calls)
     tide, run = await rig.join() if elsewhere else rig.tide, await rig.run()
