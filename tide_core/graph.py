@@ -74,6 +74,9 @@ class Graph:
         hubs = {hub for hub, heard in self._links.items() if not isinstance(hub, str) and targets.intersection(heard)}
         return [id for id in self._reflexes if hubs.intersection(self._links.get(id, ()))]
 
+    def wakes(self, source: str, target: str) -> bool:
+        return any(target in self._links[hub] for hub in self._links.get(source, ()))
+
     def cycle_through(self, id: str) -> list[str]:
         """The shortest loop from this reflex, or an empty list."""
         return self._path(id, id)

@@ -35,7 +35,7 @@ def import_(
         raise Misuse(f"--time-zone: {error}") from None
     now, reading = present(at), read(required(paths), namespace or "", [b"CronJob"])
     results = [convert(manifest, now, time_zone) for manifest in reading.manifests if is_cronjob(manifest)]
-    findings = sorted(reading.problems + [finding for _, found in results for finding in found])
+    findings = reading.problems + [finding for _, found in results for finding in found]
     if not results and not findings:
         raise Failure("no CronJobs found; to take them from a cluster: kubectl get cronjobs -o yaml | tide import -")
     print(dump(reflex for reflex, _ in results if reflex), end="", flush=True)

@@ -1,7 +1,9 @@
 """What the commands that need no cluster share."""
 
+import gc
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -27,12 +29,24 @@ At = Annotated[str | None, Parameter(name=("--from", "--at"), help="An instant t
 OUTPUT = Parameter(name=("--output", "-o"), help="The form of the output.")
 
 
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """All that a command reads lives to its end, so looking for garbage would only add a third to its time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def required(paths: Sequence[str]) -> Sequence[str]:
     if not paths:
         raise Misuse("name a file or a folder, or `-` for standard input")
     return paths
 
 
+@uncollected()
 def open_catalog(paths: Sequence[str], namespace: str, handlers: Sequence[str]) -> Catalog:
     return catalog(read(required(paths), namespace, ABOUT_TIDE), handlers)
 

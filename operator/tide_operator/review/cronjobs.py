@@ -28,6 +28,7 @@ _SOURCES = {
     "spec.trigger.cron.schedule": ("spec", "schedule"),
     "spec.trigger.cron.timeZone": ("spec", "timeZone"),
     "spec.effect.job": ("spec", "jobTemplate"),
+    "spec.policy.retry.max": ("spec", "jobTemplate", "spec", "backoffLimit"),
 }
 
 _Whole = Annotated[int, Field(strict=True, ge=0, lt=2**31)]

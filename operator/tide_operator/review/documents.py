@@ -75,13 +75,15 @@ def parse(data: bytes) -> list[Document]:
 
 
 def _explain(error: yaml.MarkedYAMLError, data: bytes) -> str:
-    lines = data.split(b"\n")
+    lines = data.removeprefix(b"\xef\xbb\xbf").split(b"\n")
     line = lines[min(position(error.problem_mark)[0], len(lines)) - 1]
     hint = ""
     if b"\t" in line:
         hint = "; indent with spaces, not tabs"
     elif "\N{NO-BREAK SPACE}".encode() in line:
         hint = "; the line has a no-break space, so type its spaces again"
+    elif line.startswith(b"```"):
+        hint = "; remove the Markdown fence"
     elif b"{{" in line:
         hint = "; if this is a Helm template, pipe in `helm template` instead"
     elif b"${" in line or b"*" in line or b"@" in line or "mapping values" in str(error.problem):

@@ -51,7 +51,7 @@ def warnings(found: Catalog, now: datetime) -> Iterator[Finding]:
         doubts = [*_schedule(reflex, now), *_policy(reflex, now), *sources.unheard(reflex)]
         if reflex.effect.name == "job":
             doubts += _not_templates(reflex.effect.input["spec"], ("effect", "job", "spec"))
-        if compiled.blind and compiled.watches:
+        if compiled.blind and reflex.trigger.fact:
             advice = "so a loop through it would go unseen; set `writes` and `emits`, to [] if there are none"
             doubts.append(("blind", ("effect",), f"it does not say what it writes or emits, {advice}"))
         for rule, path, message in doubts:

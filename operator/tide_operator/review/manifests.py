@@ -49,8 +49,11 @@ class Manifest:
         return f"{self.namespace}/{self.name}"
 
     def finding(self, severity: Severity, rule: str, path: Iterable[str | int], message: str) -> Finding:
-        about = f"{self.kind[:80]} {self.id[:320] if self.name else 'with no name'}".strip()
-        return Finding(self.file, *self.document.locate(path), severity, rule, message, about)
+        return Finding(self.file, *self.document.locate(path), severity, rule, message, title(self.kind, self.id))
+
+
+def title(kind: str, id: str) -> str:
+    return f"{kind[:80]} {'with no name' if id.endswith('/') else id[:320].removeprefix('/')}".strip()
 
 
 @dataclass(slots=True)

@@ -15,7 +15,7 @@ def is_path(side: str) -> bool:
 
 
 def read_sides(old: str, new: str, paths: Sequence[str], namespace: str) -> tuple[Reading, Reading]:
-    """Each side is a path, `REVISION` or `REVISION:PATH`. A bare revision is narrowed to `paths`, or to the other side."""
+    """Each side is a path, `REVISION` or `REVISION:PATH`. A bare revision is narrowed to `paths` or the other side."""
     if old == new == "-":
         raise Misuse("only one side can be standard input")
 
@@ -26,7 +26,13 @@ def read_sides(old: str, new: str, paths: Sequence[str], namespace: str) -> tupl
         beside = other != "-" and is_path(other) and Path(other).resolve().is_relative_to(Path.cwd().resolve())
         return read_revision(revision, [inner or "."] if colon else paths or [other if beside else "."], namespace)
 
-    return side(old, new), side(new, old)
+    sides = side(old, new), side(new, old)
+    if paths and is_path(old) and is_path(new):
+        raise Misuse("--path narrows a revision, but both sides are paths; name the folders themselves")
+    for path in paths:  # a slip in its name must not pass for no change
+        if not is_path(path) and not any(each.manifests or each.problems for each in sides):
+            raise Misuse(f"--path {path}: neither side has manifests there")
+    return sides
 
 
 def read_revision(revision: str, paths: Sequence[str], namespace: str) -> Reading:

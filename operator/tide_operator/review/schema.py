@@ -38,7 +38,7 @@ def manifest_schema() -> dict[str, Any]:
 
 
 def scenario_schema() -> dict[str, Any]:
-    from tide_operator.review.scenario import Scenario
+    from tide_operator.review.scenario.model import Scenario
 
     schema = Scenario.model_json_schema(ref_template=_REF)
     schema["definitions"] = schema.pop("$defs")

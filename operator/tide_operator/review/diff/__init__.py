@@ -1,0 +1,1 @@
+"""How behaviour differs between two sets of manifests."""

@@ -1,0 +1,1 @@
+"""Scenario files, which run Reflexes on the real engine in simulated time."""
