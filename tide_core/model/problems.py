@@ -61,7 +61,7 @@ def shown(value: object) -> str:
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
     """`; did you mean 'x'?`, or nothing if no choice is near."""
     by_lower = {choice.lower(): choice for choice in choices}
-    near = get_close_matches(word[:80].lower(), by_lower, n=1, cutoff=0.7) if isinstance(word, str) else []
+    near = get_close_matches(word[:80].lower(), by_lower, n=1, cutoff=0.65) if isinstance(word, str) else []
     return f"; did you mean {by_lower[near[0]]!r}?" if near else ""
 
 
