@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import yaml
 
 from tide_core.model.base import format_instant
-from tide_operator.client import Client, Refused, in_words
+from tide_operator.client import Client, Refused, Unanswered, in_words
 from tide_operator.errors import Failure
 from tide_operator.kube import KubeError
 from tide_operator.resources.base import REFLEX, Json
@@ -50,7 +50,8 @@ class Source:
     async def read(self, namespace: str, view: str, reflex: str | None = None, **filters: Any) -> Json:
         self._check(namespace)
         key = (namespace, view, reflex, *filters.items())
-        return _with_text(await self._shared(key, lambda: self.client.read(namespace, view, reflex, **filters)))
+        answer: Json = _with_text(await self._shared(key, lambda: self.client.read(namespace, view, reflex, **filters)))
+        return answer
 
     async def overview(self) -> Json:
         # Each namespace costs a request, so a large cluster is asked less often.
@@ -147,19 +148,25 @@ class Source:
     ) -> tuple[dict[str, T], list[str]]:
         """What each namespace's ledger answers, and why the others did not."""
         found: dict[str, T] = {}
-        notices: list[str] = []
+        failures: dict[str, Failure | KubeError] = {}
+        silent: list[str] = []
 
         async def one(namespace: str) -> None:
-            # Once the operator has failed to answer, waiting for it in every other namespace would take minutes.
-            if len(notices) >= 8 and not found:
+            # If the operator is down, waiting for it in every namespace would take minutes.
+            if len(silent) >= 8 and not found:
                 return
             try:
                 found[namespace] = await work(namespace)
             except (Failure, KubeError) as error:
-                notices.append(in_words(error) if isinstance(error, KubeError) else str(error))
+                failures[namespace] = error
+                silent.extend([namespace] * isinstance(error, Unanswered))
 
         await self.client.each(sorted(namespaces), one)
-        return found, notices[:3]
+        # The operator's silence matters most.
+        told = sorted(failures, key=lambda namespace: (namespace not in silent, namespace))[:2]
+        notices = [_notice(namespace, failures[namespace]) for namespace in told]
+        others = len(namespaces) - len(found) - len(told)
+        return found, notices + [f"Nor can the ledger of {others} more namespaces."] * bool(others)
 
     async def _shared(
         self, key: Hashable, make: Callable[[], Coroutine[Any, Any, T]], fresh: float = _FRESH_SECONDS
@@ -175,6 +182,11 @@ class Source:
             self._answers[key] = now + fresh, asyncio.create_task(make(), name="read for the page")
         answer: T = await asyncio.shield(self._answers[key][1])
         return answer
+
+
+def _notice(namespace: str, error: Failure | KubeError) -> str:
+    why = in_words(error) if isinstance(error, KubeError) else error
+    return f"The ledger of {namespace} cannot be read, so the page has only its Reflexes' statuses: {why}"
 
 
 def _with_text(answer: Any) -> Any:

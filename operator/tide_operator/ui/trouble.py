@@ -53,7 +53,7 @@ class Advice:
 
     def of_run(self, run: Json, errors: list[Json]) -> Json | None:
         card = self._run(run, errors)
-        return card and asdict(card)
+        return asdict(card) if card else None
 
     def of_fact(self, fact: Json) -> Json | None:
         return asdict(self._parked(fact)) if fact["state"] == "parked" else None
@@ -78,7 +78,7 @@ class Advice:
     def _run(self, run: Json, errors: list[Json]) -> Card | None:
         name, run_id = run["reflex"], run["id"]
         card = Card("failed", "Failed", run["namespace"], name, "", run["settledAt"] or run["createdAt"], run_id)
-        card.why = [{"text": e["error"], "unit": e["unit"], "seen": e["seen"], "attempt": e["attempt"]} for e in errors]
+        card.why = [{**error, "text": error["error"]} for error in errors]
         card.why += [{"text": run["note"]}] if run["note"] else []
         retrying = next((error for error in errors if error["state"] == "retrying"), None)
         if run["failed"]:
@@ -97,8 +97,7 @@ class Advice:
                 "Retrying",
                 f"{run['done']:,} of {_count(run['total'], 'task')} done",
             )
-            self._offer(card, "It retries by itself. See what waits", "tide", "tasks", run_id, "--state", "retrying")
-            self._offer(card, "Or stop it", "tide", "cancel", run_id)
+            self._offer(card, "It retries by itself. To give up instead", "tide", "cancel", run_id)
         elif run["state"] == "pending" and run["deferrals"]:
             card.level, card.label, card.what = "warning", "Waiting", "Its selection keeps failing"
             self._offer(card, "It tries again by itself. Test the selection", "tide", "preview", name)

@@ -1,5 +1,7 @@
 """`tide logs`."""
 
+import asyncio
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
@@ -18,6 +20,7 @@ async def logs(
     run: str,
     /,
     *,
+    follow: Annotated[bool, Parameter(alias="-f")] = False,
     container: Annotated[str | None, Parameter(alias="-c")] = None,
     tail: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None,
     where: Where = HERE,
@@ -28,22 +31,21 @@ async def logs(
     ----------
     run
         A run's id, a task's id, or a Reflex's name for its newest run.
+    follow
+        Go on until the run or the task ends, one pod after another.
     container
         The container to read. The default is the first.
     tail
         Only this many of each pod's last lines.
     """
-    from tide_operator.kube import POD
-
     async with connect(where) as (client, namespace):
         row_id = await run_id(client, namespace, run)
+        printed = await _print_pods(
+            client, namespace, row_id, {"follow": follow, "container": container, "tailLines": tail}
+        )
         page = await client.read(namespace, "tasks", id=row_id, limit=_FROM_LEDGER)
-        selector = f"tide.dev/{'task' if '.' in row_id else 'run'}={row_id}"
-        pods = [pod async for pod in client.kube.items(POD, namespace, labels=selector)]
-        pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
-        read = {_label(pod, "task") for pod in pods if await _print_pod(client, pod, container, tail)}
     for task in reversed(page["items"]):
-        if task["id"] not in read:
+        if (task["id"], str(task["attempt"])) not in printed:
             unit = f", unit {task['unit']}" if task["unit"] else ""
             note(f"==> task {task['id']}{unit}, attempt {task['attempt']}: {task['state']} (from the ledger) <==")
             if text := compact(task["output"]) if task["state"] == "done" else task["error"]:
@@ -54,24 +56,45 @@ async def logs(
         note(f"Run {row_id} has no tasks; `tide why {row_id} -n {namespace}` says why.")
 
 
-def _label(pod: Json, name: str) -> str:
-    return str(pod["metadata"]["labels"].get(f"tide.dev/{name}"))
+async def _print_pods(client: "Client", namespace: str, row_id: str, query: Json) -> set[tuple[str, str]]:
+    """Each task and attempt that had a log."""
+    from tide_operator.effects.job.names import ATTEMPT, RUN, TASK
+    from tide_operator.kube import POD
+
+    view, label = ("tasks", TASK) if "." in row_id else ("runs", RUN)
+    seen: set[str] = set()
+    printed = set()
+    while True:
+        (row,) = await client.all(namespace, view, id=row_id)
+        last_look = not query["follow"] or row["settledAt"]
+        pods = [pod async for pod in client.kube.items(POD, namespace, labels=f"{label}={row_id}")]
+        for pod in sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"]):
+            name, labels = pod["metadata"]["name"], pod["metadata"]["labels"]
+            if name not in seen and (last_look or pod["status"]["phase"] != "Pending"):
+                seen.add(name)
+                note(f"==> task {labels.get(TASK)}, attempt {labels.get(ATTEMPT)}: pod {name} <==")
+                if await _print_pod(client, pod, query):
+                    printed.add((labels.get(TASK), labels.get(ATTEMPT)))
+        if last_look:
+            return printed
+        await asyncio.sleep(1)
 
 
-async def _print_pod(client: "Client", pod: Json, container: str | None, tail: int | None) -> bool:
+async def _print_pod(client: "Client", pod: Json, query: Json) -> bool:
     """False if it has no log, as when it never started."""
-    from tide_operator.kube import KubeError
+    from tide_operator.kube import POD, KubeError, path_of
 
-    namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
-    first = pod["metadata"].get("annotations", {}).get("kubectl.kubernetes.io/default-container")
-    container = container or first or pod["spec"]["containers"][0]["name"]
-    note(f"==> task {_label(pod, 'task')}, attempt {_label(pod, 'attempt')}: pod {name} <==")
+    metadata = pod["metadata"]
+    first = metadata.get("annotations", {}).get("kubectl.kubernetes.io/default-container")
+    query = {**query, "container": query["container"] or first or pod["spec"]["containers"][0]["name"]}
     try:
-        text = await client.kube.log(namespace, name, container=container, tailLines=tail)
+        async for line in client.kube.lines(path_of(POD, metadata["namespace"], metadata["name"], "log"), query):
+            sys.stdout.buffer.write(line if line.endswith(b"\n") else line + b"\n")
+            if query["follow"]:
+                sys.stdout.flush()
     except KubeError as error:
         if error.status not in (400, 404):
             raise
         note(error.message)
         return False
-    print(text, end="" if text.endswith("\n") or not text else "\n")
     return True

@@ -70,7 +70,7 @@ async def ends(client: "Client", runs: Sequence[tuple[str, str]], quiet: bool) -
             detail = one_line("; ".join(filter(None, [tally(run), run["note"]])), 500)
             print(f"run {run_id} of {run['reflex']}: {coloured(run['result'])} ({detail})")
         for error in found["errors"]:
-            note(f"  {error['unit'] or 'the task'}: {error['error']}")
+            note(f"  {error['unit'] or 'the task'}: {one_line(error['error'], 1000)}")
     return ended
 
 

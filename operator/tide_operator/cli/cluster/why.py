@@ -57,7 +57,7 @@ def _branch(node: list[str], indent: str, first: str, others: str) -> list[str]:
 
 
 def _details(width: int, *texts: str | None) -> list[str]:
-    return [one_line(text, width) for text in texts if text]
+    return [one_line(text, width) for text in texts if text and text != "{}"]
 
 
 def _fact(fact: Json, width: int) -> list[str]:
@@ -82,4 +82,5 @@ def _task(task: Json, width: int, alike: int = 0) -> list[str]:
     others = f", and at least {alike} more like it" if alike else ""
     head = f"{unit}: {coloured(task['state'])}, attempt {task['attempt']}{others} (task {task['id']})"
     following = task["nextAttemptAt"] and f"next attempt at {task['nextAttemptAt']}"
-    return [head, *_details(width, task["error"] if task["state"] != "done" else None, following)]
+    error = task["error"] if task["error"] and task["state"] != "done" else ""
+    return [head, *_details(width, *error.splitlines(), following)]

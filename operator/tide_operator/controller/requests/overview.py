@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 
 from tide_core.model.ledger import Run
+from tide_core.model.reports import Standing
 from tide_operator.controller.requests.documents import Page, fact_document, instant, name_of, run_document
 from tide_operator.controller.requests.scope import Scope
 from tide_operator.controller.requests.why import errors_of
@@ -32,6 +33,7 @@ async def trouble(scope: Scope, verb: Read) -> Json:
         if (last := next(ended, None)) and _failed(last):
             worst.setdefault(reflex_id, last)
     busy = [reflex_id for reflex_id, standing in standings.items() if standing.open_runs and reflex_id not in worst]
+    busy.sort(key=lambda each: _oldest_open(standings[each]))  # a run that struggles stays open for long
     for reflex_id in busy[:_EXPLAINED]:
         if run := await _struggling(scope, reflex_id):
             worst[reflex_id] = run
@@ -59,6 +61,10 @@ async def trouble(scope: Scope, verb: Read) -> Json:
         "parked": Page(20, 64 * 1024).fill(fact_document(fact, 256) for fact in parked),
         "moreParked": len(parked) > 20,
     }
+
+
+def _oldest_open(standing: Standing) -> str:
+    return min((run.id for run in standing.recent_runs if run.settled_at is None), default="")
 
 
 async def _struggling(scope: Scope, reflex_id: str) -> Run | None:

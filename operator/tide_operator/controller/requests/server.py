@@ -8,11 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
-from pydantic import ValidationError
 from pydantic.alias_generators import to_pascal
 
 from tide_core import Tide, TideError
-from tide_core.model.base import explain
 from tide_core.model.reflex import version_of
 from tide_operator.controller.requests import verbs
 from tide_operator.controller.requests.documents import MAX_ANSWER, encode, weight
@@ -23,7 +21,7 @@ from tide_operator.controller.requests.verbs import Outcome
 from tide_operator.controller.tasks import persist
 from tide_operator.controller.watching import Entry, Watched
 from tide_operator.kube import Kube, KubeError
-from tide_operator.resources.base import REFLEX, REQUEST, Invalid, Json, brief, condition, timestamp
+from tide_operator.resources.base import REFLEX, REQUEST, Invalid, Json, brief, condition, read_manifest, timestamp
 from tide_operator.resources.reflex import translate
 from tide_operator.resources.request import TRANSIENT_LABEL, RequestSpec
 
@@ -53,9 +51,9 @@ def _parse(body: Json) -> Asked:
     metadata = body["metadata"]
     spec: RequestSpec | str
     try:
-        spec = RequestSpec.model_validate(body.get("spec"), by_name=False)
-    except ValidationError as error:
-        spec = "; ".join(f"spec{'.' if path else ''}{path}: {message}" for path, message in explain(error))
+        spec = read_manifest(body, RequestSpec)[1]
+    except Invalid as error:
+        spec = str(error)
     transient = metadata.get("labels", {}).get(TRANSIENT_LABEL) == "true"
     return Asked(spec, datetime.fromisoformat(metadata["creationTimestamp"]), transient)
 

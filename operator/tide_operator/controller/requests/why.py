@@ -1,8 +1,10 @@
 """The `why` view: a run or a fact, the chain of causes behind it, and what went wrong."""
 
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
-from tide_core.model.ledger import Run, StoredFact
+from tide_core.model.ledger import Run, StoredFact, Task
 from tide_operator.controller.requests.documents import Page, fact_document, instant, run_document, task_document
 from tide_operator.controller.requests.scope import Scope, is_task, run_of
 from tide_operator.resources.base import Json, brief
@@ -51,11 +53,25 @@ async def _cause(scope: Scope, fact: StoredFact) -> Json | None:
 
 async def errors_of(scope: Scope, run: Run) -> list[Json]:
     """The commonest errors among a sample of the run's failed and retrying tasks, each with one such task."""
-    groups: dict[tuple[str, str], Json] = {}
-    for state, present in (("failed", run.failed), ("retrying", run.state == "fanned")):
-        for task in await scope.tide.ledger.tasks(run_id=run.id, state=state, limit=_SAMPLE) if present else []:
-            error = brief((task.error or "").partition("\n")[0], 400)
-            example = {"state": state, "error": error, "task": task.id, "unit": brief(task.unit, 100), "seen": 0}
-            example |= {"attempt": task.attempt, "nextAttemptAt": instant(task.due) if state == "retrying" else None}
-            groups.setdefault((state, error), example)["seen"] += 1
-    return sorted(groups.values(), key=lambda group: -group["seen"])[:3]
+    sample = partial(scope.tide.ledger.tasks, run.id, limit=_SAMPLE)
+    failed = await sample(state="failed") if run.failed else []
+    retrying = await sample(state="retrying") if run.state == "fanned" else []
+    groups: dict[tuple[str, str], list[Task]] = defaultdict(list)
+    for task in (*failed, *retrying):
+        groups[task.state, (task.error or "").partition("\n")[0]].append(task)
+    return [_error(group[0], len(group)) for group in sorted(groups.values(), key=len, reverse=True)[:3]]
+
+
+def _error(task: Task, seen: int) -> Json:
+    """An error's first line says what happened, and the end of the rest, a reply or a log, says why."""
+    head, _, rest = (task.error or "").partition("\n")
+    tail = "\n".join(rest[-400:].strip().splitlines()[-5:])
+    return {
+        "task": task.id,
+        "unit": brief(task.unit, 100),
+        "state": task.state,
+        "attempt": task.attempt,
+        "nextAttemptAt": instant(task.due) if task.state == "retrying" else None,
+        "error": f"{brief(head, 400)}\n{tail}".strip(),
+        "seen": seen,
+    }

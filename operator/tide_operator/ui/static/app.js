@@ -46,8 +46,7 @@ function App() {
     </header>
     <main>
       <${Loaded} answer=${overview}>${(all) => html`
-        ${all.notices.map((text) => html`<${Notice}><b>The ledger cannot be read, so this page has only the
-          ${" "}Reflexes' statuses.</b> ${text}<//>`)}
+        ${all.notices.map((text) => html`<${Notice}>${text}<//>`)}
         <${View} key=${here.path} all=${all} here=${here} />`}
       <//>
     </main>`;

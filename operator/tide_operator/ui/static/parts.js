@@ -82,9 +82,9 @@ function Command({ text, command }) {
   </div>`;
 }
 
-function Reason({ text, unit, seen, attempt }) {
+function Reason({ text, unit, seen, attempt, nextAttemptAt }) {
   const units = unit && `unit ${unit}${seen > 1 ? ` and at least ${count(seen - 1, "other")}` : ""}`;
-  const about = [units, attempt && `attempt ${attempt}`].filter(Boolean).join(" · ");
+  const about = [units, attempt && `attempt ${attempt}`, nextAttemptAt && `the next ${relative(nextAttemptAt)}`].filter(Boolean).join(" · ");
   return html`<div class="reason"><samp>${text}</samp>${about && html`<small>${about}</small>`}</div>`;
 }
 
