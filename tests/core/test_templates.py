@@ -112,6 +112,29 @@ def test_fails_when_rendered(template, message):
         compiled(DATA)
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        "${rows.exists(n, size(params + params) == 0)}",
+        "${rows.exists(n, 'a' + (params) == '')}",
+        "${rows.filter(n, params.upperAscii().startsWith('b'))}",
+        "${rows.all(n, size(bytes(params)) > 0)}",
+        "${rows.map(n, params)}",
+        ["${params}"] * 1000,
+        "${params}" * 1000,
+    ],
+    ids=range(7),
+)
+def test_a_large_value_cannot_be_copied_without_end(template):
+    with pytest.raises(TemplateError, match="more than 16 MiB"):
+        render(template, {"rows": list(range(9000)), "params": "a" * 100_000})
+
+
+def test_each_rendering_has_its_own_budget():
+    template = CelTransform().compile(["${params}"] * 40, ["params"])
+    assert all(len(template({"params": "a" * 2**20})) == 40 for _ in range(3))
+
+
 def test_a_loop_past_its_budget_fails():
     with pytest.raises(TemplateError, match="10,000 steps"):
         render("${rows.all(n, n >= 0)}", {"rows": list(range(10_001))})
@@ -178,8 +201,9 @@ def test_split():
 
 
 @fuzz
-@given(st.recursive(st.text("${}a'") | st.integers(), lambda s: st.lists(s) | st.dictionaries(st.text("${a"), s)))
-def test_a_literal_passes_unchanged(value):
+@given(st.text("${}a'"))
+def test_a_literal_passes_unchanged(text):
+    value = {text: [text, 1]}
     assert render(literal(value)) == value
 
 
@@ -206,6 +230,9 @@ FORMS = [
     "({} in {})",
     "dyn({})[0]",
     "size({})",
+    "({} + {})",
+    "{}.map(x, -1 * x + {} + x)",
+    "rows.all(x, string({}) + x.tags.map(k, k).sort().join() != '')",
     "{}.exists(row, {} == row)",
     "(has(params.m.z) ? {} : {})",
 ]

@@ -58,7 +58,7 @@ def test_the_flux_manifest(tide):
 
 def test_the_templates():
     variables = {"row": json.loads(blocks("templates.md", "json")[0])}
-    rows = re.findall(r"^\| `(.*\$\{.*?)` \| `(.*?)` \|", (ROOT / "docs/templates.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `([^`]*\$\{[^`]*)` \| `([^`]*)` \|", (ROOT / "docs/templates.md").read_text(), re.MULTILINE)
     assert len(rows) >= 10
     for template, value in rows:
         assert CelTransform().compile(template, variables)(variables) == json.loads(value)

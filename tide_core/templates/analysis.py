@@ -14,6 +14,8 @@ MAX_LOOPS = 8
 MAX_REPLACES = 8
 
 _LOOPS = {"map", "filter", "all", "exists", "exists_one", "sortBy", "optMap", "optFlatMap"}
+_COPYING = {"lowerAscii", "upperAscii", "split", "trim", "reverse", "format", "quote", "encode", "decode"}
+_COPYING |= {"bytes", "string", "sort", "sortBy", "distinct", "slice", "flatten"}
 _OWN = {"replace", "join", "substring"}
 _STEP = re.compile(
     r"""\.(?!(?:in|true|false|null)\b)([A-Za-z_]\w*)|\[(?:(0|[1-9]\d{0,8})|'([ -&(-\[\]-~]*)')\]""", re.A
@@ -33,7 +35,7 @@ class Analysis(NamedTuple):
 @dataclass(slots=True)
 class _Bracket:
     chain: int  # the token that starts the latest run of selections and calls
-    macro: str = ""
+    function: str = ""  # the one that it calls
     bound: str = ""  # the loop's variable
     argument: int = 0  # the token that starts the latest argument
 
@@ -63,15 +65,22 @@ def analyse(source: str, variables: Collection[str]) -> Analysis:
     method = ""
     for at, token in enumerate(tokens):
         word, top = token[0], brackets[-1]
+        looping = any(bracket.bound for bracket in brackets)
+        operand_ends = in_chain and word not in (".", "(", "[", "{")
+        if looping and operand_ends and "+" in (word, words[top.chain - 1]) and not words[top.chain].isdigit():
+            wrap(top.chain, at - 1, _WEIGHED)
         if not in_chain and not selecting:
             top.chain = at - (words[at - 1] == ".")
         called, method = method, ""
         if word in ("(", "[", "{"):
             bound = words[at + 1] if called in _LOOPS else ""
-            brackets.append(_Bracket(at + 1, called, bound))
+            brackets.append(_Bracket(at + 1, words[at - 1] if word == "(" else "", bound))
         elif word in (")", "]", "}"):
-            if brackets.pop().macro in ("map", "optMap"):
+            brackets.pop()
+            if top.bound and top.function in ("map", "optMap"):
                 wrap(top.argument, at - 1, _WEIGHED)
+            elif looping and top.function in _COPYING:
+                wrap(brackets[-1].chain, at, _WEIGHED)
         elif word == ",":
             top.argument = at + 1
         elif selecting and words[at + 1] == "(":

@@ -1,7 +1,6 @@
 """One CEL expression. Only this module touches cel-expr-python."""
 
 import re
-import threading
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -11,10 +10,9 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_encoders, ext_lists, ext_math, ext_optional, ext_strings
 
 from tide_core.templates.analysis import analyse
+from tide_core.templates.budget import MAX_BUILT, TOO_MUCH, Budget
 from tide_core.templates.protocol import TemplateError, Variables
 from tide_core.templates.values import from_cel, to_cel
-
-MAX_BUILT = 16 * 2**20  # what loops, `replace` and `join` may build in one evaluation
 
 _ERROR = cel.Type.ERROR
 _STATUS = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
@@ -26,25 +24,11 @@ _HARMLESS = re.compile(
 )
 
 
-class _Budget(threading.local):
-    left = 0
-
-    def spend(self, size: int) -> None:
-        self.left -= size
-        if self.left < 0:
-            raise ValueError("over budget")
-
-
-_budget = _Budget()
+_budget = Budget()
 
 
 def _weigh(value: Any) -> bool:
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    _budget.spend(8 + (len(value) if isinstance(value, str | bytes | bytearray) else 0))
-    if isinstance(value, list):
-        for item in value:
-            _weigh(item)
+    _budget.weigh(value)
     return True
 
 
@@ -117,7 +101,7 @@ def compile_cel(source: str, variables: frozenset[str]) -> tuple[Callable[[Varia
         except (RuntimeError, SystemError, ValueError, OverflowError, TypeError) as error:
             failed, value = True, str(error.__cause__ or error)
         if _budget.left < 0:
-            raise TemplateError(f"it builds more than {MAX_BUILT >> 20} MiB; work on less data")
+            raise TemplateError(TOO_MUCH)
         if failed:
             raise TemplateError(_explain(str(value)))
         return from_cel(value)

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from tide_core.templates.analysis import plain_path
+from tide_core.templates.budget import MAX_BUILT, Budget
 from tide_core.templates.cel import compile_cel
 from tide_core.templates.protocol import Template, TemplateError, Variables
 from tide_core.templates.syntax import MAX_LENGTH, Source, brief, split
 from tide_core.templates.values import SCALARS, as_text, fresh
 
 MAX_DEPTH = 64
-MAX_TEXT = 16 * 2**20
+_FEW = 32  # a template with more expressions could copy one large value without end, so its values are weighed
 
 Render = Callable[[Variables], Any]
+
+_budget = Budget()
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +34,8 @@ class CelTransform:
     def compile(self, template: Any, variables: Collection[str]) -> Template:
         compiler = _Compiler(variables)
         part = compiler.part(template, 0)
-        return _Template(part if callable(part) else lambda _: part, frozenset(compiler.uses))
+        render = part if callable(part) else lambda _: part
+        return _Template(_metered(render) if compiler.expressions > _FEW else render, frozenset(compiler.uses))
 
     def condition(self, text: str, variables: Collection[str]) -> Template:
         text = text.strip()
@@ -49,6 +53,7 @@ class _Compiler:
     def __init__(self, variables: Collection[str]) -> None:
         self.variables = frozenset(variables)
         self.uses: set[str] = set()
+        self.expressions = 0
 
     def part(self, template: Any, depth: int) -> Any:
         """A function that renders it or, for a constant scalar, the value itself."""
@@ -75,12 +80,7 @@ class _Compiler:
             return parts[0]
 
         def render(values: Variables) -> str:
-            result = ""
-            for part in parts:
-                result += part if isinstance(part, str) else as_text(part(values))
-                if len(result) > MAX_TEXT:
-                    raise TemplateError(f"the text is longer than {MAX_TEXT >> 20} MiB")
-            return result
+            return "".join([part if isinstance(part, str) else as_text(part(values)) for part in parts])
 
         return render
 
@@ -102,6 +102,9 @@ class _Compiler:
             except TemplateError as error:
                 raise blame(error) from None
             self.uses |= uses
+        self.expressions += 1
+        if self.expressions > _FEW:
+            evaluate = _weighed(evaluate)
 
         def render(values: Variables) -> Any:
             try:
@@ -112,6 +115,22 @@ class _Compiler:
                 raise blame(TemplateError("the data nests too deeply")) from None
 
         return render
+
+
+def _metered(render: Render) -> Render:
+    def start(values: Variables) -> Any:
+        _budget.left = MAX_BUILT
+        return render(values)
+
+    return start
+
+
+def _weighed(evaluate: Render) -> Render:
+    def weigh(values: Variables) -> Any:
+        _budget.weigh(value := evaluate(values))
+        return value
+
+    return weigh
 
 
 def _container(base: Any, holes: list[tuple[Any, Render]]) -> Render:

@@ -86,7 +86,8 @@ def then_words(step: Then) -> str:
     emit = step.emit
     fact = f"emits the signal {code(emit.signal)}" if emit.signal else f"emits a write to {code(emit.entity or '')}"
     condition = f", if {code(step.when.strip())}" if step.when else ""
-    return f"{fact} {f'{code(emit.after)} after' if emit.after else 'when'} a task succeeds{condition}"
+    delay = f", with a delay of {code(emit.after)}" if emit.after else ""
+    return f"{fact} when a task succeeds{delay}{condition}"
 
 
 def host_of(call: HttpCall) -> str | None:
