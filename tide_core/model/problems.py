@@ -32,7 +32,11 @@ class FieldPath(tuple[str | int, ...]):
     """The keys that lead to a field. It prints as `effect.then[0].emit`."""
 
     def __str__(self) -> str:
-        return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self).removeprefix(".")
+        return "".join(f"[{key}]" if isinstance(key, int) else f".{_short(key)}" for key in self).removeprefix(".")
+
+
+def _short(text: str) -> str:
+    return text[:80] + "…" * (len(text) > 80)
 
 
 class FieldError(ValueError):
@@ -48,7 +52,7 @@ def shown(value: object) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     if isinstance(value, str):
-        return repr(value[:80] + "…" * (len(value) > 80))
+        return repr(_short(value))
     if isinstance(value, date | time | timedelta):
         return str(value)
     if isinstance(value, Mapping | list | tuple):
