@@ -81,7 +81,9 @@ SECRET = {"name": "pay", "key": "token"}
             cron("a", "* 3 * * *"),
             ["the next run stays where it is; that is 1,680 runs in the next 28 days instead of 28."],
         ),
-        (daily("a"), cron("a", "0 3 * * *"), ["a keeps its times, but its runs get other keys"]),
+        (daily("a"), cron("a", "0 3 * * *"), ["a keeps its times, with the trigger cron; its runs get other keys"]),
+        (reflex("a", trigger={"interval": {"every": "1h"}}), cron("a", "@hourly"), ["with the trigger cron."]),
+        (reflex("a", trigger={"interval": {"every": "1m"}}), cron("a", "* * * 1-11 *"), ["instead of every 1m"]),
         (
             cron("a", "@daily"),
             reflex("a", trigger={"cron": {"schedule": "@daily", "skipDates": ["12-25"]}}),

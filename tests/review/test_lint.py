@@ -115,6 +115,11 @@ def test_faults_outside_the_spec(tide, change, message):
     assert message in found["message"]
 
 
+def test_a_wrong_source_raises_no_warning_at_its_listeners(tide):
+    found = findings(tide, daily("a", effect={"emit": {"signal": "s"}}, polcy={}), link("b", "s"), link("c", "t"))
+    assert [each["object"] for each in found] == ["Reflex default/a", "Reflex default/c"]
+
+
 def test_a_duplicate_names_the_other_place(tide):
     write("d/one.yaml", reflex("a"))
     write("d/two.yaml", reflex("a"))

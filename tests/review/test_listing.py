@@ -25,6 +25,15 @@ def test_next_refuses_errors_and_misuse(tide):
     assert [tide("next", "a.yaml", *more).code for more in (["--from", "soon"], ["--count", 0], [])] == [2, 2, 1]
 
 
+def test_a_wrong_reflex_hides_no_other(tide):
+    write("a.yaml", daily("a"), cron("b", "61 * * * *"))
+    for command in ("next", "graph"):
+        result = tide(command, "a.yaml", "-o", "json")
+        assert (result.code, "default/a" in result.out, "default/b" in result.err) == (1, True, True)
+    write("a.yaml", daily("a"), reflex("b", trigger={"fact": {"run": "elsewhere"}}))
+    assert tide("next", "a.yaml").code == 0
+
+
 def test_graph(tide):
     door = manifest("Intake", "door", {"webhook": {"verify": {"scheme": "none"}}})
     odd = 'x"] --> <b>`|'

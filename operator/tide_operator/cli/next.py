@@ -7,7 +7,17 @@ from cyclopts import Parameter, validators
 
 from tide_core.model.base import format_instant
 from tide_core.schedule import is_skip_date
-from tide_operator.cli.offline import OUTPUT, At, Handlers, Namespace, Paths, open_catalog, present, print_data
+from tide_operator.cli.offline import (
+    OUTPUT,
+    At,
+    Handlers,
+    Namespace,
+    Paths,
+    left_out,
+    open_catalog,
+    present,
+    print_data,
+)
 from tide_operator.review.coming import coming, local_time
 from tide_operator.review.offsets import zone_of
 
@@ -19,7 +29,7 @@ def next_(
     output: Annotated[Literal["text", "json", "yaml"], OUTPUT] = "text",
     namespace: Namespace = "default",
     handlers: Handlers = (),
-) -> None:
+) -> int:
     """List the coming occurrences, soonest first, in local time and UTC.
 
     Parameters
@@ -27,11 +37,11 @@ def next_(
     count
         How many to list for each Reflex.
     """
-    now, found = present(at), open_catalog(paths, namespace, handlers).check()
+    now, found = present(at), open_catalog(paths, namespace, handlers)
     listed = sorted(
-        (occurrence.at, id, occurrence.key, is_skip_date(reflex.trigger, occurrence))
-        for id, reflex in found.reflexes.items()
-        for occurrence in islice(coming(reflex.trigger, now), count)
+        (occurrence.at, id, occurrence.key, is_skip_date(compiled.reflex.trigger, occurrence))
+        for id, compiled in found.admitted.reflexes.items()
+        for occurrence in islice(coming(compiled.reflex.trigger, now), count)
     )
     entries, rows = [], [("REFLEX", "LOCAL TIME", "UTC", "KEY", "")]
     for instant, id, key, skip_date in listed:
@@ -50,3 +60,5 @@ def next_(
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             print("   ".join(map(str.ljust, row, widths)).rstrip())
+    # A listener has no occurrences, so one file of a larger set is fine here.
+    return left_out(error for error in found.errors if error.rule != "unknown-reflex")

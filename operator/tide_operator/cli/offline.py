@@ -2,7 +2,8 @@
 
 import gc
 import json
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from cyclopts import Parameter
 from tide_core.model.base import parse_instant
 from tide_operator.errors import Misuse
 from tide_operator.review.catalog import Catalog, catalog
+from tide_operator.review.findings import Finding
 from tide_operator.review.manifests import ABOUT_TIDE, read
 
 Paths = Annotated[
@@ -49,6 +51,15 @@ def required(paths: Sequence[str]) -> Sequence[str]:
 @uncollected()
 def open_catalog(paths: Sequence[str], namespace: str, handlers: Sequence[str]) -> Catalog:
     return catalog(read(required(paths), namespace, ABOUT_TIDE), handlers)
+
+
+def left_out(errors: Iterable[Finding]) -> int:
+    """Say what an answer lacks. Returns the exit code."""
+    sys.stdout.flush()
+    lines = sorted(errors)
+    for error in lines:
+        print(error, file=sys.stderr)
+    return int(bool(lines))
 
 
 def present(at: str | None) -> datetime:

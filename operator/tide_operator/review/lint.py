@@ -16,7 +16,7 @@ from tide_core.schedule import is_scheduled, next_occurrence, occurrences_betwee
 from tide_operator.review.catalog import Catalog, catalog
 from tide_operator.review.documents import Document, Path
 from tide_operator.review.findings import Finding
-from tide_operator.review.manifests import Manifest, Reading
+from tide_operator.review.manifests import Manifest, Reading, title
 from tide_operator.review.offsets import shifts
 
 TIDE_SIGNALS = ("tide.failed", "tide.parked", "tide.stale")
@@ -50,7 +50,7 @@ def warnings(found: Catalog, now: datetime) -> Iterator[Finding]:
         reflex = compiled.reflex
         doubts = [*_schedule(reflex, now), *_policy(reflex, now), *sources.unheard(reflex)]
         if reflex.effect.name == "job":
-            doubts += _not_templates(reflex.effect.input["spec"], ("effect", "job", "spec"))
+            doubts += _not_templates(reflex.effect.input["spec"])
         if compiled.blind and reflex.trigger.fact:
             advice = "so a loop through it would go unseen; set `writes` and `emits`, to [] if there are none"
             doubts.append(("blind", ("effect",), f"it does not say what it writes or emits, {advice}"))
@@ -118,16 +118,18 @@ def _policy(reflex: Reflex, now: datetime) -> Iterator[_Doubt]:
             yield "stale-after", ("policy", "staleAfter"), f"{problem}; make it longer than that"
 
 
-def _not_templates(value: Any, path: Path) -> Iterator[_Doubt]:
-    if isinstance(value, dict | list):
+def _not_templates(job: Any) -> Iterator[_Doubt]:
+    for path, text in _texts(job, ("effect", "job", "spec")):
+        if _EXPRESSION.search(text):
+            yield "not-a-template", path, "a Job's spec is not a template; pass the value in `job.env`, and use $(NAME)"
+
+
+def _texts(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _not_templates(item, (*path, key))
-    elif isinstance(value, str) and _EXPRESSION.search(value):
-        yield (
-            "not-a-template",
-            path,
-            "a Job's spec is not a template; pass the value in `job.env`, and use $(NAME) here",
-        )
+            yield from _texts(item, (*path, key))
 
 
 class _Sources:
@@ -139,6 +141,13 @@ class _Sources:
         for compiled in found.admitted.reflexes.values():
             for topic in compiled.causes:
                 self.names[compiled.reflex.identity, topic.kind].add(topic.name)
+        faulty = {error.object for error in found.errors}
+        for manifest in found.objects:  # one mistake should not also raise a warning at each of its listeners
+            spec = manifest.body.get("spec")
+            if title(manifest.kind, manifest.id) in faulty and isinstance(spec, dict):
+                named = [manifest.name, spec] if manifest.kind == "Intake" else spec.get("effect")
+                for kind in ("signal", "write"):
+                    self.names[manifest.namespace, kind].update(text for _, text in _texts(named, ()))
         for id, intake in found.intakes.items():
             namespace, _, name = id.partition("/")
             if signal := intake.signal_of(name):

@@ -96,7 +96,7 @@ def _work(change: Change, old: ReflexSpec, new: ReflexSpec) -> None:
         change.say(Rank.WORK, rule + was)
     told = ["when"]
     if old.effect.key != new.effect.key:
-        change.say(Rank.WORK, f"now {words.effect_words(new.effect)} (before, it {words.effect_words(old.effect)})")
+        change.say(Rank.WORK, f"now {words.effect_words(new.effect)} (before: {words.effect_words(old.effect)})")
         told += f"effect.{old.effect.key}", f"effect.{new.effect.key}"
     if (before := words.selection_words(old.select)) != (after := words.selection_words(new.select)):
         change.say(Rank.WORK, f"does its work {after} instead of {before}")
@@ -104,7 +104,7 @@ def _work(change: Change, old: ReflexSpec, new: ReflexSpec) -> None:
     if old.effect.http and new.effect.http and words.host_of(old.effect.http) != words.host_of(new.effect.http):
         change.say(
             Rank.DOUBT,
-            f"calls another host: it {words.effect_words(new.effect)} (before, it {words.effect_words(old.effect)})",
+            f"calls another host: it {words.effect_words(new.effect)} (before: {words.effect_words(old.effect)})",
         )
         told += "effect.http.url", "effect.http.method"
     if len(old.effect.then) != len(new.effect.then):

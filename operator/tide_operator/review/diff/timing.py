@@ -25,7 +25,7 @@ from tide_operator.review.offsets import zone_of
 SHOWN = 3
 _SAMPLE = 6
 _SKIPPED = 2000  # occurrences on skip dates that are looked past
-_WINDOW = timedelta(days=28)
+_WINDOW, _YEAR = timedelta(days=28), timedelta(days=366)
 _PERIODS: dict[str, Callable[[datetime], Hashable]] = {
     "year": lambda local: local.year,
     "month": lambda local: (local.year, local.month),
@@ -69,7 +69,8 @@ def compare_schedules(change: Change, old: Reflex, new: Reflex, now: datetime) -
     before = Runs.of(old, now)
     after = Runs.of(new, now, taken=before.last)
     if before.next and _only_form_differs(old.trigger, new.trigger, now):
-        change.say(Rank.REST, "keeps its times, but its runs get other keys, and so do their idempotency keys")
+        rekeyed = "; its runs get other keys, and so other idempotency keys" * (before.next != after.next)
+        change.say(Rank.REST, f"keeps its times, with the trigger {new.trigger.kind}{rekeyed}")
     else:
         outcome = filter(None, (_move(old.trigger, new.trigger), _next_run(before, after), _rate(old, new, now)))
         change.say(Rank.SCHEDULE, "; ".join(outcome))
@@ -80,8 +81,10 @@ def compare_schedules(change: Change, old: Reflex, new: Reflex, now: datetime) -
 
 
 def _only_form_differs(old: Trigger, new: Trigger, now: datetime) -> bool:
-    """As with daily at 03:00 as a clock and as cron. The sample is long enough to take in a year of days."""
+    """As with daily at 03:00 as a clock and as cron."""
     if old.kind == new.kind or _skipped(old) != _skipped(new):
+        return False
+    if _runs_within(old, now, _YEAR) != _runs_within(new, now, _YEAR):
         return False
     first, second = ((each.at for each in islice(coming(trigger, now), 400)) for trigger in (old, new))
     return all(a == b for a, b in zip_longest(first, second))
@@ -129,9 +132,13 @@ def length(span: timedelta) -> str:
     return " ".join(filter(None, parts[:2])) or "under a second"
 
 
+def _runs_within(trigger: Trigger, now: datetime, window: timedelta) -> int:
+    span, _ = newest_between(trigger, now, now + window, 0)
+    return span.count if span else 0
+
+
 def _rate(old: Reflex, new: Reflex, now: datetime) -> str:
-    spans = (newest_between(reflex.trigger, now, now + _WINDOW, 0)[0] for reflex in (old, new))
-    before, after = (span.count if span else 0 for span in spans)
+    before, after = (_runs_within(reflex.trigger, now, _WINDOW) for reflex in (old, new))
     if abs(after - before) <= 1 or not (old.enabled and new.enabled):
         return ""
     return f"that is {count(after, 'run')} in the next {_WINDOW.days} days instead of {before:,}"
