@@ -133,7 +133,8 @@ def test_a_restored_dump_runs_again_what_came_after_it_under_the_same_keys(
     own_kube.apply(reflex("tick", trigger=EVERY_SECOND, effect={"http": {"url": service.url}}))
     operator = start_operator()
     own_kube.wait_result("tick")
-    dump = subprocess.run([program("pg_dump"), "--schema=tide", operator.dsn], capture_output=True, check=True).stdout
+    pg_dump = program("psql").with_name("pg_dump")
+    dump = subprocess.run([pg_dump, "--schema=tide", operator.dsn], capture_output=True, check=True).stdout
     service.requests.clear()
     lost = eventually(lambda: service.requests[2]).headers["Idempotency-Key"]
     operator.stop()
