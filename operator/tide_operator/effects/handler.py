@@ -10,6 +10,7 @@ from pydantic import Field
 
 from tide_core.effect import Effect
 from tide_core.model.base import Json, Name
+from tide_operator.errors import Failure
 from tide_operator.kinds import EffectKind
 
 ENTRY_POINT = "tide.effects"
@@ -31,7 +32,7 @@ class HandlerEffect(EffectKind):
         return self.input
 
 
-class HandlerError(Exception):
+class HandlerError(Failure):
     """The handlers are not installed properly."""
 
 
