@@ -7,7 +7,8 @@ SENDER = """
 n=0
 until [ -e /stop ]; do
   n=$((n + 1))
-  wget -q -T 20 -O /dev/null --header 'Content-Type: application/json' --post-data "{\\"n\\": $n}" %s && echo "taken $n"
+  timeout 20 wget -q -O /dev/null --header 'Content-Type: application/json' \\
+    --post-data "{\\"n\\": $n}" %s && echo "taken $n" || echo "refused $n"
   sleep 0.05
 done
 """
@@ -21,9 +22,7 @@ def test_an_upgrade_under_load_loses_nothing(kube, release, busybox):
     )
     kube.wait_ready("orders", kind="intake")
     kube.wait_ready("order")
-    # By address, since the wget of a static busybox crashes on a name.
-    address = release.kube.get("service", "tide")["spec"]["clusterIP"]
-    url = f"http://{address}:8080/intake/{kube.namespace}/orders"
+    url = f"http://tide.{release.kube.namespace}.svc.cluster.local:8080/intake/{kube.namespace}/orders"
     start_pod(kube, "sender", busybox, SENDER % url)
     kube.wait_result("order")
 

@@ -1,5 +1,6 @@
 """Keeps the cluster in step with the files that `tide dev` was given."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -58,7 +59,8 @@ class Applier:
             known = kubectl("get", "namespaces", "-o", "jsonpath={.items[*].metadata.name}").split()
             declared = [each.name for each in fresh if each.kind == "Namespace"]
             for namespace in sorted({each.namespace for each in fresh}.difference(known, declared)):
-                self._report(kubectl, "create", "namespace", "--", namespace)
+                document = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
+                self._report(kubectl, "create", "--filename=-", stdin=json.dumps(document))
             # kubectl reads the files itself, so that they mean here what they will mean in production.
             files = dict.fromkeys(each.file for each in sorted(fresh, key=lambda each: each.kind != "Namespace"))
             self._report(kubectl, "apply", *(f"--filename={_quoted(file)}" for file in files))
@@ -74,8 +76,8 @@ class Applier:
                     )
             self._owned = present
 
-    def _report(self, kubectl: Kubectl, *arguments: str) -> None:
-        result = kubectl.run(*arguments)
+    def _report(self, kubectl: Kubectl, *arguments: str, stdin: str = "") -> None:
+        result = kubectl.run(*arguments, stdin=stdin)
         for line in result.stdout.splitlines():
             if not line.endswith(" unchanged"):
                 self._screen.say(line)

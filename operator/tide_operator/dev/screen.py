@@ -64,7 +64,7 @@ class Screen(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         style = "yellow" if record.levelno >= logging.WARNING else "dim"
-        about = f"{reflex}  " if (reflex := getattr(record, "reflex", None)) else ""
+        about = f"{vars(record)['reflex']}  " if record.name == "tide.effect.log" else ""
         self._happened(about + record.getMessage(), style)
         if record.exc_info:
             self._console.print(logging.Formatter().formatException(record.exc_info))

@@ -46,7 +46,8 @@ class Postgres:
         self.port = free_port(last_port(self.directory / "port"))
         settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": "", **self.settings}
         options = [f"--{name}={value}" for name, value in settings.items()]
-        self.process.start([*_not_as_root(), self._programs() / "postgres", "-D", self._data, *options], self._ready)
+        command = [*_not_as_root(), str(self._programs() / "postgres"), "-D", str(self._data), *options]
+        self.process.start(command, self._ready)
         (self.directory / "port").write_text(str(self.port))
 
     def stop(self) -> None:
