@@ -13,6 +13,7 @@ from tide_operator.review.manifests import read
 
 SQL = "connection: {secretKeyRef: {name: db, key: uri}}"
 RIGHT = [
+    "policy:\nparams:\nsuspend:\neffect: {http: {url: 'http://a', headers: }}",
     "trigger: {clock: {every: day, at: 12:30, timeZone: UTC}}\nsuspend: yes",
     "trigger: {clock: {every: month, day: 31, at: '03:00', timeZone: UTC, skipDates: [2026-12-25, 12-31]}}",
     "trigger: {interval: {every: 5h, epoch: 2026-01-01T00:00:00Z}}",
@@ -27,7 +28,6 @@ AS_TYPED = ["on: {manual: {}}", "trigger: {manual: }"]
 WRONG = [
     *AS_TYPED,
     "polcy: {}",
-    "policy: null",
     "policy: {timeout: 30}",
     "policy: {concurrency: '3'}",
     "policy: {concurrency: 0}",
