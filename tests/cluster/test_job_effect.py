@@ -219,3 +219,21 @@ async def test_a_running_job_that_the_ledger_does_not_know_is_left_alone(rig, ne
         [left] = await rig.jobs(1)
     await rig.store.close()
     assert left["metadata"]["uid"] == stranger["metadata"]["uid"]
+
+
+async def test_an_api_server_outage_costs_no_attempt(rig, own_kube, spare_control_plane):
+    async with await Kube.connect(own_kube.kubeconfig) as api:
+        rig.api, rig.namespace = api, own_kube.namespace
+        await rig.define(policy={"overlap": "allow"})
+        async with rig.term():
+            await rig.fire()
+            await rig.jobs(1)
+            await asyncio.to_thread(spare_control_plane.stop)
+            try:
+                await rig.fire()
+                await rig.tasks("claimed", 2)
+            finally:
+                await asyncio.to_thread(spare_control_plane.start)
+            for job in await rig.jobs(2):
+                await rig.finish(job)
+            assert [task.attempt for task in await rig.tasks("done", 2)] == [1, 1]

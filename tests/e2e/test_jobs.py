@@ -124,6 +124,22 @@ def test_a_failure_has_its_code_and_log_in_the_ledger_and_a_cut_message_is_marke
     assert wordy["output"]["truncated"] and wordy["output"]["text"].endswith("19992000")
 
 
+def test_several_pods_init_containers_and_a_native_sidecar(busybox, start, tasks):
+    indexed = job(busybox, "echo $JOB_COMPLETION_INDEX >/dev/termination-log")
+    indexed["job"]["spec"] |= {"completionMode": "Indexed", "completions": 3, "parallelism": 2}
+    proxy = {"name": "proxy", "image": busybox, "command": ["sleep", "3600"], "restartPolicy": "Always"}
+    indexed["job"]["spec"]["template"]["spec"]["initContainers"] = [proxy]
+    # It runs for longer than a pod may take to start.
+    script = "sleep 17; cat /var/run/tide/input.json; exit 7"
+    prepared = job(busybox, "true", input="oops", startTimeout="15s")
+    fetch = {"name": "fetch", "image": busybox, "command": ["sh", "-c", script]}
+    prepared["job"]["spec"]["template"]["spec"]["initContainers"] = [fetch]
+    start(reflex("prepared", effect=prepared, policy=ONCE), reflex("indexed", effect=indexed))
+    assert [(task["attempt"], task["output"]) for task in tasks("indexed", "done")] == [(1, 0)]
+    error = tasks("prepared", "failed")[0]["error"]
+    assert "container fetch" in error and "exit code 7" in error and error.endswith('"oops"')
+
+
 def test_the_leader_dies_before_recording_a_job_whose_ttl_is_zero(kube, busybox, start, tasks, release, send):
     effect = job(busybox, UNTIL_TOLD)
     effect["job"]["spec"]["ttlSecondsAfterFinished"] = 0

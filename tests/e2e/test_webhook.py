@@ -17,7 +17,8 @@ def test_503_with_the_ledger_down_then_202_and_after_a_kill_200_with_one_run(kub
     kube.wait_ready("paid", kind="intake")
     kube.wait_ready("receipt")
     start_pod(kube, "sender", busybox, "sleep 600")
-    url = f"http://{release.name}.{release.kube.namespace}.svc:8080/intake/{kube.namespace}/paid"
+    address = release.kube.get("service", release.name)["spec"]["clusterIP"]  # a static wget resolves no names
+    url = f"http://{address}:8080/intake/{kube.namespace}/paid"
     wget = ["wget", "-S", "-T20", "-O-", "--header=Authorization: Bearer a-long-token", '--post-data={"id": 1}', url]
 
     def deliver():

@@ -6,7 +6,6 @@ and a kill at any point, or a deposed leader that goes on for a while, loses and
 """
 
 import asyncio
-import itertools
 import logging
 import time
 from contextlib import suppress
@@ -19,8 +18,9 @@ import asyncpg
 from tide_core.errors import PermanentError, TideError
 from tide_core.model.base import MAX_BYTES, MAX_NAME_BYTES
 from tide_operator.intakes.outbox_sql import identifier
-from tide_operator.intakes.source import Latest, Ledger, Source
+from tide_operator.intakes.source import Ledger, Source
 from tide_operator.outbound import Outbound
+from tide_operator.outbound.cache import Brief
 from tide_operator.outbound.meter import MAX_FETCH, Metered
 from tide_operator.outbound.postgres import Database
 from tide_operator.outbound.secrets import SecretError
@@ -39,6 +39,7 @@ _TIMEOUT = 15
 _LONGEST_WAIT = 4
 
 # A text's length is known without reading it, so a row that is too large is never fetched.
+# A queue's statistics are always stale. With a limit that it cannot see, the planner reads the index regardless.
 _WAITING = f"""
 select id, at, case when size <= {_ROW_BYTES} then fact end,
        case when octet_length(key) <= {MAX_NAME_BYTES // 4} then key
@@ -46,14 +47,17 @@ select id, at, case when size <= {_ROW_BYTES} then fact end,
        case when cause like 'task:%' then left(cause, 100) end
 from (select *, sum(least(size, {_ROW_BYTES})) over (order by id) - least(size, {_ROW_BYTES}) as before
       from (select id, at, key, cause, fact, octet_length(fact) as size
-            from {{0}}.outbox where error is null order by id limit {BATCH}) as oldest) as measured
+            from {{0}}.outbox where error is null order by id limit (select {BATCH})) as oldest) as measured
 where before < {_BATCH_BYTES} order by id
 """
 _DELETE = "delete from {0}.outbox where id = any($1::bigint[])"
 _REJECT = """
 update {0}.outbox set error = why from unnest($1::bigint[], $2::text[]) as bad (number, why) where id = number
 """
-_SURVEY = "select (select namespace from {0}.reader), (select count(*) from {0}.outbox where error is not null)"
+_SURVEY = """
+select (select namespace from {0}.reader), count(*)
+from (select from {0}.outbox where error is not null order by id limit (select 1000000)) as rejected
+"""
 _CLAIM = "insert into {0}.reader (namespace) values ($1) on conflict do nothing"
 
 
@@ -87,7 +91,7 @@ class Relay(Source):
     def __init__(self, namespace: str, name: str, spec: Outbox, outbound: Outbound, ledger: Ledger) -> None:
         super().__init__(namespace, name)
         self._schema = spec.schema_
-        self._database = Latest(lambda: outbound.postgres.database(namespace, spec.connection), seconds=5)
+        self._database = Brief(lambda: outbound.postgres.database(namespace, spec.connection), seconds=2)
         self._ledger = ledger
         self._wait = 0.0
 
@@ -95,7 +99,7 @@ class Relay(Source):
         while True:
             database = None
             try:
-                database = await self._database.get()
+                database = await self._database()
                 await self._relay(database)
             except Exception as error:
                 reason, message = self._explain(error)
@@ -111,7 +115,7 @@ class Relay(Source):
         try:
             async with asyncio.timeout(_TIMEOUT):
                 await connection.add_listener(self._schema, lambda *_: written.set())
-            while (await self._database.get()).key == database.key:
+            while (await self._database()).key == database.key:
                 if time.monotonic() >= survey_at:
                     await self._survey(connection)
                     survey_at = time.monotonic() + _SURVEY_SECONDS
@@ -145,10 +149,9 @@ class Relay(Source):
 
     async def _move(self, connection: Metered) -> bool:
         """One batch. False if there was none."""
-        rows = list(itertools.starmap(_row, await self._ask(connection, _WAITING)))
-        readable = (row for row in rows if row.error is None)
-        for _, alike in itertools.groupby(readable, key=lambda row: row.cause):
-            await self._store(list(alike))
+        rows = [_row(*record) for record in await self._ask(connection, _WAITING)]
+        if readable := [row for row in rows if row.error is None]:
+            await self._store(readable)
         if stored := [row.id for row in rows if row.error is None]:
             await self._ask(connection, _DELETE, stored)
         if bad := [row for row in rows if row.error]:
@@ -157,11 +160,11 @@ class Relay(Source):
         return bool(rows)
 
     async def _store(self, rows: list[Row]) -> None:
-        """Rows of one cause, in order. The ledger takes all or none, so a bad one is found by halving."""
+        """The ledger takes all or none, so a bad row is found by halving."""
         try:
             async with asyncio.timeout(_TIMEOUT):
                 facts = await self._ledger.ingest_many(
-                    [row.fact for row in rows], identity=self.namespace, cause=rows[0].cause
+                    [row.fact for row in rows], identity=self.namespace, cause=[row.cause for row in rows]
                 )
         except TimeoutError:
             raise TideError("store", "it did not answer in time") from None

@@ -87,7 +87,7 @@ class Reception:
                 raise Refused(431, "the headers are larger than 32 KiB; put the data in the body")
             charge(_PER_REQUEST + header_size)
             try:
-                scheme = await door.scheme.get()
+                scheme = await door.scheme()
             except SecretError:
                 raise Refused(503, "this Intake is not ready; its status says why") from None
             if (answer := scheme.greet(request.headers)) is not None:

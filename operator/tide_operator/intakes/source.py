@@ -1,25 +1,19 @@
 """What the two kinds of source share: where their facts go, and what they have to tell."""
 
-import asyncio
 import logging
-import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from tide_core.model.fact import FactInput
 from tide_core.model.ledger import StoredFact
-from tide_operator.kube import KubeError
-from tide_operator.outbound.secrets import SecretError
-
-T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 
 class Ledger(Protocol):
     async def ingest_many(
-        self, facts: Iterable[FactInput], *, identity: str | None = None, cause: str | None = None
+        self, facts: Iterable[FactInput], *, identity: str | None = None, cause: Sequence[str | None] | None = None
     ) -> list[StoredFact | None]: ...
 
 
@@ -66,45 +60,3 @@ class Wrong(Source):
 
     async def tend(self) -> None:
         self.report("InvalidSpec", self._message)
-
-
-def is_outage(error: SecretError) -> bool:
-    """Whether the API server is away, as against the Secret."""
-    return isinstance(error.__context__, KubeError) and error.__context__.passing
-
-
-class Latest(Generic[T]):
-    """Something made from Secrets, at most `seconds` old. While the API server is away, the last one stays in use."""
-
-    _PATIENCE = 1.0
-
-    def __init__(self, read: Callable[[], Awaitable[T]], seconds: float) -> None:
-        self._read = read
-        self._seconds = seconds
-        self._value: T | None = None
-        self._problem = "the API server has not answered"
-        self._expires = 0.0
-        self._reading: asyncio.Task[None] | None = None
-        self._wait_until = 0.0
-
-    async def get(self) -> T:
-        """Raises SecretError."""
-        now = time.monotonic()
-        if now >= self._expires:
-            if self._reading is None or self._reading.done():
-                self._reading = asyncio.create_task(self._refresh(), name="read an Intake's Secret")
-                self._wait_until = now + self._PATIENCE * (10 if self._value is None else 1)
-            if now < self._wait_until:
-                await asyncio.wait([self._reading], timeout=self._wait_until - now)
-        if self._value is None:
-            raise SecretError(self._problem)
-        return self._value
-
-    async def _refresh(self) -> None:
-        try:
-            self._value = await self._read()
-        except SecretError as error:
-            self._problem = str(error)
-            if not is_outage(error):
-                self._value = None
-        self._expires = time.monotonic() + self._seconds

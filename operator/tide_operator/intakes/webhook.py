@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,7 +15,8 @@ from tide_core.model.base import MAX_NAME_BYTES
 from tide_core.templates import TemplateError, as_text
 from tide_operator.intakes.delivery import Refused, payloads_of, stored_headers
 from tide_operator.intakes.schemes import SCHEMES, Headers, Scheme
-from tide_operator.intakes.source import Latest, Ledger, Source, is_outage
+from tide_operator.intakes.source import Ledger, Source
+from tide_operator.outbound.cache import Brief
 from tide_operator.outbound.secrets import SecretError, Secrets
 from tide_operator.resources.intake import Webhook, compile_dedupe_key
 
@@ -30,7 +32,7 @@ class Door(Source):
         self.kind = f"webhook ({spec.verify.scheme})"
         self.path = f"/intake/{namespace}/{name}"
         self.held = 0  # the memory that its requests in flight are charged for
-        self.scheme = Latest(self._read_secrets, seconds=1)
+        self.scheme = Brief(self._read_secrets, seconds=1)
         self._verify = spec.verify
         self._signal = spec.signal or name
         self._dedupe_key = compile_dedupe_key(spec.dedupe_key) if spec.dedupe_key else None
@@ -40,7 +42,7 @@ class Door(Source):
     async def tend(self) -> None:
         while True:
             try:
-                await self.scheme.get()
+                await self.scheme()
             except SecretError as error:
                 self.report("SecretUnavailable", f"spec.webhook.verify: {error}")
                 await asyncio.sleep(_RECHECK_SECONDS)
@@ -103,11 +105,8 @@ class Door(Source):
         if verify.secret_key_ref:
             secrets.append(await self._secrets.read(self.namespace, verify.secret_key_ref))
         if verify.previous_secret_key_ref:
-            try:
+            with suppress(SecretError):  # removing it is how a change of secrets ends
                 secrets.append(await self._secrets.read(self.namespace, verify.previous_secret_key_ref))
-            except SecretError as error:
-                if is_outage(error):  # otherwise it was removed, which is how a change of secrets ends
-                    raise
         try:
             return SCHEMES[verify.scheme](verify, secrets)
         except ValueError as error:

@@ -9,7 +9,8 @@ import pytest
 from tests.support import eventually_async
 from tests.support.cli import run_tide
 from tests.support.kube import manifest
-from tide_core import Effect, Tide
+from tide_core import Effect, Tide, TideError
+from tide_operator.intakes import relay as relay_module
 from tide_operator.intakes.outbox_sql import outbox_sql
 from tide_operator.local import Postgres
 
@@ -270,3 +271,22 @@ async def test_the_commands_options_with_odd_names_and_the_least_rights(rig, con
     ]
     with pytest.raises(asyncpg.InsufficientPrivilegeError):
         await app.execute(f"set role {reader}; select events.signal('forged')")
+
+
+async def test_a_backlog_is_read_by_its_index_whatever_the_statistics(app):
+    await app.execute("insert into tide_outbox.outbox (key, fact) select n, '{}' from generate_series(1, 20000) n")
+    for statement in (relay_module._WAITING, relay_module._SURVEY):
+        plan = "\n".join(row[0] for row in await app.fetch("explain " + statement.format("tide_outbox")))
+        assert "Seq Scan on outbox" not in plan and "Bitmap" not in plan, plan
+
+
+async def test_rows_wait_while_the_ledger_is_down(relay, app):
+    async def down():
+        raise TideError("store", "it is down")
+
+    relay.before = down
+    await app.execute("insert into payments values (1)")
+    await relay.reason("LedgerUnavailable")
+    relay.before = None
+    assert await ids(relay, app) == [1]
+    await relay.reason("Ready")

@@ -45,7 +45,7 @@ class Attempt:
                 job = self._job_among(scope.jobs.of(self._key)) or await self._start(scope)
                 return await self._follow(scope, job)
             except asyncio.CancelledError:
-                if not self._ctx.handing_over:
+                if self._ctx.stopped and not self._ctx.handing_over:
                     # Should this fail, the janitor does it once the ledger has the attempt's end.
                     with suppress(KubeError, TimeoutError):
                         async with asyncio.timeout(4), self._jobs.calls:
