@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import os
 import signal
+import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -85,3 +87,7 @@ async def _serve(settings: Settings, kubeconfig: Path | None, context: str | Non
         raise Failure(error.message) from error
     async with kube:
         await run(settings, kube, stop)
+    # All is handed over, but Python would wait for ever for a handler that ignores its cancellation.
+    deadline = threading.Timer(2, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()

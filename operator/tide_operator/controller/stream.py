@@ -74,11 +74,12 @@ async def stream(
 
     async def supervise() -> None:
         nonlocal asked_at
-        stopped = asyncio.wrap_future(stop)
+        stopped, told = asyncio.wrap_future(stop), None
         while not stop.done():
             asked_at = time.monotonic()
             flag = asyncio.Event()
             scope: dict[str, Any] = {"namespaces": namespaces, "clusterwide": not namespaces, "standalone": True}
+            scope["identity"] = "tide"  # or it asks for the user's name, which a pod's uid may not have
             work = kopf.operator(registry=registry, settings=_settings(), stop_flag=flag, **scope)
             running = asyncio.create_task(work, name="kopf")
             # kopf can lose its watcher to an error and stay up. One that works asks again as each watch ends.
@@ -87,7 +88,8 @@ async def stream(
             flag.set()
             (ended,) = await asyncio.gather(running, return_exceptions=True)
             if not stop.done():
-                log.warning("the watch on %s ended, and starts again: %s", kind.plural, ended or "it went quiet")
+                if (why := str(ended or "it went quiet")) != told:
+                    log.warning("the watch on %s ended, and starts again: %s", kind.plural, told := why)
                 await asyncio.sleep(1)
 
     threading.Thread(target=lambda: asyncio.run(supervise()), name=f"kopf {kind.plural}", daemon=True).start()

@@ -23,6 +23,7 @@ NamespaceName = Annotated[str, Field(max_length=63, pattern=rf"^{_LABEL}$")]
 Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 MAX_MESSAGE = 2000
+_MOST_EMPTY_KEYS = 100  # each one costs a copy
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,13 +88,13 @@ def read_manifest(manifest: Mapping[str, Any], spec: type[M], namespace: str = "
 
     def read(key: str, model: type[Model], document: object) -> Any:
         try:
-            return model.model_validate(document, by_name=False)
+            return _validate(model, document)
         except ValidationError as error:
             problems.extend((FieldPath((key, *path)), message) for path, message in explain(error))
 
     roots = ("apiVersion", "kind", "metadata", "spec", "status")
-    for key in manifest:
-        if key not in roots:
+    for key, value in manifest.items():
+        if key not in roots and value is not None:
             inside = key in (field.alias for field in spec.model_fields.values())
             hint = "; indent it, so that it is under `spec`" if inside else did_you_mean(key, roots) or "; remove it"
             problems.append((FieldPath((key,)), f"unknown key{hint}"))
@@ -104,6 +105,30 @@ def read_manifest(manifest: Mapping[str, Any], spec: type[M], namespace: str = "
     if problems:
         raise Invalid(problems)
     return found
+
+
+def _validate(model: type[M], document: object) -> M:
+    """A key with no value, as Helm often renders one, counts as absent: `kubectl apply` would remove it."""
+    try:
+        return model.model_validate(document, by_name=False)
+    except ValidationError as error:
+        empty = [detail["loc"] for detail in error.errors() if detail["input"] is None]
+        if not empty:
+            raise
+    for path in empty[:_MOST_EMPTY_KEYS]:
+        document = _without(document, path)
+    return model.model_validate(document, by_name=False)
+
+
+def _without(document: Any, path: tuple[str | int, ...]) -> Any:
+    """A copy that lacks the null at `path`, if there is one."""
+    if isinstance(document, Mapping) and path and path[0] in document:
+        if document[path[0]] is None:
+            return {key: value for key, value in document.items() if key != path[0]}
+        return {**document, path[0]: _without(document[path[0]], path[1:])}
+    if isinstance(document, list) and path:
+        return [_without(item, path[1:]) if n == path[0] else item for n, item in enumerate(document)]
+    return document
 
 
 class SecretKeyRef(Model):

@@ -79,6 +79,29 @@ def test_a_terminated_leader_finishes_its_attempts(own_kube, start_operator, ser
     assert not own_kube.get("lease", "tide")["spec"].get("holderIdentity")
 
 
+STUBBORN = """
+import asyncio, contextlib, logging
+from tide_core import Effect
+
+async def run(input, ctx):
+    logging.warning("the handler has begun")
+    while True:
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.sleep(60)
+
+stubborn = Effect(run=run)
+"""
+
+
+def test_a_handler_that_ignores_cancellation_does_not_keep_the_process(own_kube, start_operator, tmp_path):
+    (tmp_path / "stubborn.py").write_text(STUBBORN)
+    operator = start_operator("--handlers", "stubborn", env={"PYTHONPATH": str(tmp_path)}, grace="0s")
+    own_kube.apply(reflex("stuck", trigger={"interval": {"every": "1s"}}, effect={"handler": {"name": "stubborn"}}))
+    eventually(lambda: "the handler has begun" in operator.logs())
+    os.kill(operator.process.pid, signal.SIGTERM)
+    eventually(lambda: not operator.process.running)
+
+
 def test_a_killed_leader_is_replaced(own_kube, pair):
     leader, follower = pair()
     leader.kill()

@@ -146,6 +146,15 @@ def test_an_effects_defaults_lie_under_the_policy():
     assert (own.timeout, own.concurrency, own.retry.max) == (timedelta(seconds=30), 10, 0)
 
 
+def test_a_key_with_no_value_counts_as_absent_unless_it_is_data():
+    http = {"url": "http://a/", "body": {"coupon": None}}
+    empty = reflex("a", policy={"retry": None}, params=None, suspend=None, effect={"http": {**http, "headers": None}})
+    assert translate(empty) == translate(reflex("a", effect={"http": http}))
+    assert translate(empty).effect.input["body"] == {"coupon": None}
+    with pytest.raises(Invalid, match=r"spec\.intent: is required"):
+        translate(reflex("a", intent=None))
+
+
 def test_form_does_not_change_the_version():
     plain = translate(reflex("a", policy={"jitter": "1m"}))
     spelt_out = translate(reflex("a", policy={"jitter": "60s", "overlap": "skip"}, params={}, when=None, suspend=True))
