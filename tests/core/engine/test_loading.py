@@ -86,6 +86,7 @@ async def test_work_of_one_tenant_never_goes_on_as_another(rig):
     await rig.load(reflex(identity="acme"))
     await rig.send(identity="acme")
     await rig.settle()
+    await rig.fire()
     await rig.load(reflex(identity="bolt"))
     await rig.follow("1h")
     with refused("unknown_reflex"):

@@ -70,12 +70,15 @@ async def test_facts_dated_in_the_future_do_not_stop_the_sweep(rig):
     assert (await rig.tide.sweep(rig.now, facts="1d")).facts == 1
 
 
-async def test_a_swept_occurrence_does_not_fire_again(rig):
+async def test_a_swept_occurrence_does_not_fire_again_even_if_the_clock_steps_back(rig):
     await rig.load(reflex("a", MINUTELY))
     await rig.follow("150s")
     await rig.tide.sweep(rig.now, runs="0s")
     await rig.restart()
-    await rig.settle()
+    rig.now = START
+    await rig.load()
+    await rig.load(reflex("a", MINUTELY))
+    await rig.follow("150s")
     assert (len(rig.calls), await rig.runs()) == (2, [])
 
 
