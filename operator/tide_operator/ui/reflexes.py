@@ -39,6 +39,7 @@ class Summary:
             "intent": str(self.spec.get("intent", "")),
             "trigger": self.status.get("trigger") or "not loaded",
             "suspended": bool(self.status.get("suspended")),
+            "running": any(run["result"] == "Running" for run in self.status.get("recentRuns") or []),
             "lastRun": self.status.get("lastRun"),
             "nextRunTime": self.status.get("nextRunTime"),
             "cycles": self.status.get("cycles") or [],

@@ -1,13 +1,13 @@
 """The commands that change something, against the real operator."""
 
 import json
-import re
 import shlex
 import threading
 
 import pytest
 
-from tests.support import ROOT, eventually
+from tests.support import eventually
+from tests.support.docs import blocks
 from tests.support.kube import reflex
 from tests.support.requests import NO_ROW, fan_out, request
 
@@ -114,6 +114,7 @@ def test_cancel_and_a_wait_that_times_out(tide, kube, service):
         eventually(lambda: service.requests)
         (run,) = tide.json("runs", "slow")
         assert "Skipped" in tide("fire", "slow", "--wait", code=1).out
+        assert [task["run"] for task in tide.json("tasks", "slow")] == [run["id"]]
         assert tide.json("cancel", run["id"])["result"] == "Cancelled"
     finally:
         free.set()
@@ -241,7 +242,7 @@ def test_slow_previews_hold_up_nothing_else(tide, kube, service):
 
 def test_the_commands_in_the_manual(tide, kube):
     kube.apply(reflex("charge-due", trigger={"cron": {"schedule": "0 3 * * *"}}))
-    block = re.search(r"```sh\n(.*?)```", (ROOT / "docs/cli.md").read_text(), re.DOTALL)[1]
+    (block,) = blocks("cli.md", "sh")
     for line in block.splitlines():
         tide(*shlex.split(line, comments=True)[1:])
     assert len(tide.json("runs", "charge-due")) >= 6

@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support import ROOT, eventually, eventually_async
+from tests.support import eventually, eventually_async
 from tests.support.cli import TIDE
+from tests.support.docs import blocks
 from tests.support.kube import condition, reflex
 from tests.support.requests import NO_ROW, answered, fan_out, request
 from tide_core import MemoryStore, Tide
@@ -38,7 +39,7 @@ def test_a_request_from_git_stays_and_may_come_before_its_reflex(operator, tide,
 
 
 def test_the_examples_in_the_manual(operator, kube):
-    examples = re.findall(r"```yaml\n(apiVersion.*?)```", (ROOT / "docs/request.md").read_text(), re.DOTALL)
+    examples = blocks("request.md", "yaml")
     kube.apply(reflex("charge-due", trigger=YEARLY), *examples)
     names = [each["metadata"]["name"] for each in kube.list("reflexrequests")]
     assert [answered(kube, name)["result"] for name in names] == ["Succeeded"] * len(examples) != []

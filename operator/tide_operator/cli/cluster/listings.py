@@ -99,7 +99,7 @@ async def tasks(
     Parameters
     ----------
     run
-        A run's id, a task's id, or a Reflex's name for its newest run.
+        A run's id, a task's id, or a Reflex's name for its newest run that was not skipped.
     failed
         The same as --state failed.
     state

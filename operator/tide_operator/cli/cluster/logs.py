@@ -30,7 +30,7 @@ async def logs(
     Parameters
     ----------
     run
-        A run's id, a task's id, or a Reflex's name for its newest run.
+        A run's id, a task's id, or a Reflex's name for its newest run that was not skipped.
     follow
         Go on until the run or the task ends, one pod after another.
     container

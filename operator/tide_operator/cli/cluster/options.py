@@ -78,13 +78,13 @@ def reflex_name(text: str) -> str:
     return name
 
 
-async def run_id(client: "Client", namespace: str, text: str) -> str:
-    """An id as it is, or for a Reflex's name that of its newest run."""
+async def run_id(client: "Client", namespace: str, text: str, skipped: bool = False) -> str:
+    """An id as it is, or for a Reflex's name that of its newest run. A skipped one has no tasks or logs to show."""
     if is_id(text):
         return text
     name = reflex_name(text)
-    if runs := await client.all(namespace, "runs", name, limit=1):
-        return str(runs[0]["id"])
+    if runs := await client.all(namespace, "runs", name, limit=1 if skipped else 100):
+        return str(next((run for run in runs if run["state"] != "skipped"), runs[0])["id"])
     await client.reflex(namespace, name)
     raise Failure(f"Reflex {name} has no runs yet")
 

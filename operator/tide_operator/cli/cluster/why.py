@@ -15,7 +15,7 @@ async def why(run: str, /, *, output: Output = None, where: Where = HERE) -> Non
         The id of a run, a task or a fact; or a Reflex's name for its newest run.
     """
     async with connect(where) as (client, namespace):
-        found = await client.read(namespace, "why", id=await run_id(client, namespace, run))
+        found = await client.read(namespace, "why", id=await run_id(client, namespace, run, skipped=True))
     if not dump(found, output):
         print("\n".join(_tree(found, 10_000 if output == "wide" else 160)))
 

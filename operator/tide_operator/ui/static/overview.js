@@ -26,7 +26,7 @@ export function Overview({ all, here }) {
   const [shown, pager] = paged(found.sort((a, b) => troubled.has(b.id) - troubled.has(a.id)), 25);
   const most = parseInt(here.params.cards) || CARDS;
   const tally = [
-    [all.reflexes.filter((reflex) => reflex.lastRun?.result === "Running").length, "running"],
+    [all.reflexes.filter((reflex) => reflex.running).length, "running"],
     [all.reflexes.filter((reflex) => reflex.suspended).length, "suspended"],
     [all.reflexes.filter((reflex) => reflex.cycles.length).length, "on a cycle"],
   ].filter(([n]) => n);

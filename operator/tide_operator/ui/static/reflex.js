@@ -34,7 +34,7 @@ export function ReflexView({ all, here }) {
   return html`
     <header class="title">
       <h1>${name} ${reflex?.suspended && html`<${Badge} word="suspended" />`}</h1>
-      <p>${reflex ? `${reflex.intent} · ${reflex.trigger}` : `There is no such Reflex in ${namespace} now.`}</p>
+      <p>${reflex?.intent ?? `There is no such Reflex in ${namespace} now.`}</p>
     </header>
     ${reflex?.warnings.map((text) => html`<${Notice}>${text}<//>`)}
     ${all.trouble.filter((card) => card.namespace === namespace && card.reflex === name).map((card) => html`<${Card} card=${card} />`)}

@@ -5,7 +5,7 @@ import { Badge, Card, Choice, Cursor, Loaded, Progress, Section, Time } from "./
 import { Runs, causeOf, took } from "./reflex.js";
 import { useState } from "./vendor/preact-hooks.js";
 
-const STATES = [["", "All"], ...["Failed", "Retrying", "Claimed", "Pending", "Done", "Cancelled"].map((s) => [s.toLowerCase(), s])];
+const STATES = ["All", "Failed", "Retrying", "Claimed", "Pending", "Done", "Cancelled"].map((s) => [s.toLowerCase(), s]);
 
 const Value = ({ label, text }) => text && text !== "{}" && html`<div class="value"><small>${label}</small><pre>${text}</pre></div>`;
 
@@ -52,9 +52,8 @@ function Tasks({ namespace, id, run, here }) {
   const one = id !== run.id;
   const state = here.params.state ?? (run.failed && !one ? "failed" : "all");
   const answer = useApi("tasks", { namespace, id, state: state === "all" ? "" : state, cursor: here.params.cursor });
-  const choices = STATES.map(([value, label]) => [value || "all", label]);
   const tools = one ? html`<a href=${runLink(namespace, run.id)}>All of the run's tasks</a>`
-    : html`<${Choice} name="state" choices=${choices} fallback=${state} />`;
+    : html`<${Choice} name="state" choices=${STATES} fallback=${state} />`;
   return html`<${Section} title=${one ? "Task" : "Tasks"} tools=${tools}>
     <${Loaded} answer=${answer}>${({ items, next }) => html`
       ${items.length ? html`<div class="panel scroll"><table>
