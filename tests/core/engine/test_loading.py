@@ -108,3 +108,22 @@ async def test_a_load_whose_commit_fails_can_be_repeated(rig, applied, exclusive
         await rig.send()
         await rig.settle()
     assert rig.inputs == ["first", "second"]
+
+
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        {"clock": {"at": "9999-12-31T23:59", "timeZone": "UTC"}},
+        {"clock": {"at": "0001-01-01T00:00", "timeZone": "Asia/Tokyo"}},
+        {"interval": {"every": "1s", "epoch": "9999-12-31T23:59:59.999999Z"}},
+        {"interval": {"every": "36500d", "epoch": "0001-01-01T00:00:00Z"}},
+    ],
+)
+@pytest.mark.parametrize("jitter", ["0s", "36500d"])
+async def test_a_reflex_at_the_end_of_time_stops_no_other(rig, trigger, jitter):
+    policy = dict.fromkeys(("staleAfter", "timeout", "lateAfter"), "36500d") | {"jitter": jitter}
+    await rig.load(reflex("odd", trigger, effect="job", policy=policy), reflex("a", MINUTELY), isolate=True)
+    await rig.restart()
+    await rig.tide.standings(["odd"])
+    await rig.follow("1m")
+    assert await rig.results("a") == ["Succeeded"]
