@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.kube import Kube
 from tests.support.operator import Operator
+from tests.support.service import Service
 from tide_operator.local import ControlPlane, Postgres
 
 
@@ -94,3 +95,10 @@ def start_operator(own_kube, database, tmp_path_factory):
             return replica.start(probe)
 
         yield start
+
+
+@pytest.fixture
+def service():
+    """A mock of an outside HTTP service."""
+    with Service() as service:
+        yield service

@@ -10,14 +10,7 @@ from tests.support import eventually
 from tests.support.cli import run_tide
 from tests.support.examples import example, schema
 from tests.support.kube import reflex
-from tests.support.service import Service
 from tide_core.model.base import format_instant
-
-
-@pytest.fixture
-def service():
-    with Service() as service:
-        yield service
 
 
 @pytest.fixture

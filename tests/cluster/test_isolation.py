@@ -3,19 +3,10 @@
 import json
 import subprocess
 
-import pytest
-
 from tests.support.kube import reflex
-from tests.support.service import Service
 from tide_operator.local import program
 
 TOKEN = "token-of-the-owner"
-
-
-@pytest.fixture
-def service():
-    with Service() as service:
-        yield service
 
 
 def fire(kube, name, result):

@@ -1,5 +1,6 @@
 """`tide dev` as a user runs it. TIDE_COMMAND names an installed `tide` to test instead of this checkout's."""
 
+import json
 import os
 import re
 import shutil
@@ -120,6 +121,13 @@ def test_each_save_is_applied(dev):
     kube.wait("reflex", "first", lambda reflex: reflex["spec"]["intent"] == "Two.")
     file.write_text(SAVED % ("renamed", "Two."))
     eventually(lambda: [each["metadata"]["name"] for each in kube.list("reflexes")] == ["renamed"])
+
+
+def test_a_job_with_no_node_is_pointed_out(dev):
+    pod = {"containers": [{"name": "main", "image": "busybox"}]}
+    job = reflex("batch", effect={"job": {"spec": {"template": {"spec": pod}}}})
+    (dev.directory / "my, files" / "job.json").write_text(json.dumps(job))
+    dev.printed("default/batch runs Jobs, which cannot start here: use --context")
 
 
 def test_intakes_are_served_and_effects_reach_loopback(dev):

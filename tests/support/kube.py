@@ -33,7 +33,7 @@ class Kube:
     """`kube("get", "pods")` returns kubectl's output or raises; `kube.run(...)` returns a CompletedProcess."""
 
     def __init__(self, kubeconfig, namespace="default"):
-        self.kubeconfig = Path(kubeconfig)
+        self.kubeconfig = Path(kubeconfig).absolute()
         self.namespace = namespace
         self._kubectl = Kubectl((f"--kubeconfig={kubeconfig}", f"--namespace={namespace}"))
         self.run = self._kubectl.run

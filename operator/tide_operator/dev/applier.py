@@ -15,12 +15,13 @@ Stamps = dict[str, tuple[int, int]]
 
 
 class Applier:
-    def __init__(self, paths: Sequence[Path], screen: Screen) -> None:
+    def __init__(self, paths: Sequence[Path], screen: Screen, *, has_nodes: bool) -> None:
         if any(str(path) == "-" for path in paths):
             raise Misuse("`tide dev` applies files again on each save, so it cannot read standard input: name a file")
         manifests.files(paths)  # refuses a path that does not exist
         self._paths = paths
         self._screen = screen
+        self._has_nodes = has_nodes
         self._seen = self._stamps()
         self._applied: Stamps | None = None
         self._owned: set[tuple[str, str, str]] = set()
@@ -64,6 +65,10 @@ class Applier:
             # kubectl reads the files itself, so that they mean here what they will mean in production.
             files = dict.fromkeys(each.file for each in sorted(fresh, key=lambda each: each.kind != "Namespace"))
             self._report(kubectl, "apply", *(f"--filename={_quoted(file)}" for file in files))
+            for each in fresh:
+                match each.body:
+                    case {"kind": "Reflex", "spec": {"effect": {"job": _}}} if not self._has_nodes:
+                        self._screen.say(f"{each.id} runs Jobs, which cannot start here: use --context", "yellow")
 
         present = {(each.kind, each.namespace, each.name) for each in objects if each.group == "tide.dev" and each.name}
         self._owned |= present

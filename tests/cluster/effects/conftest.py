@@ -12,7 +12,6 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import tide_core
-from tests.support.service import Service
 from tide_operator.effects import EffectSpec
 from tide_operator.kube import Kube
 from tide_operator.outbound import Outbound
@@ -99,12 +98,6 @@ async def new_rig(kube, names):
 @pytest.fixture
 async def rig(new_rig):
     return await new_rig(allow=LOOPBACK)
-
-
-@pytest.fixture
-def service():
-    with Service() as service:
-        yield service
 
 
 @pytest.fixture
