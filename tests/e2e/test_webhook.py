@@ -17,12 +17,12 @@ def test_503_with_the_ledger_down_then_202_and_after_a_kill_200_with_one_run(kub
     kube.wait_ready("paid", kind="intake")
     kube.wait_ready("receipt")
     start_pod(kube, "sender", busybox, "sleep 600")
-    address = release.kube.get("service", release.name)["spec"]["clusterIP"]  # a static wget resolves no names
+    address = release.kube.get("service", release.name)["spec"]["clusterIP"]
     url = f"http://{address}:8080/intake/{kube.namespace}/paid"
-    wget = ["wget", "-S", "-T20", "-O-", "--header=Authorization: Bearer a-long-token", '--post-data={"id": 1}', url]
+    wget = ["wget", "-S", "-O-", "--header=Authorization: Bearer a-long-token", '--post-data={"id": 1}', url]
 
     def deliver():
-        found = re.search(r"HTTP/1.1 (\d+)", kube.run("exec", "sender", "--", *wget).stderr)
+        found = re.search(r"HTTP/1.1 (\d+)", kube.run("exec", "sender", "--", "timeout", "20", *wget).stderr)
         return found and int(found[1])
 
     def first_answer():
