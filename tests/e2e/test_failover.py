@@ -48,3 +48,19 @@ def test_each_slot_runs_once_and_a_job_is_adopted_through_three_failovers(kube, 
     ]
     attempts = release.sql(f"select attempt, output_json from tide.tasks where reflex_id = '{kube.namespace}/long'")
     assert [(row["attempt"], row["output_json"].strip()) for row in attempts] == [(1, "finished")]
+
+
+def test_each_slot_runs_once_through_a_crash_of_postgres(kube, release):
+    kube.apply(reflex("tick", **EVERY_SECOND))
+    kube.wait_result("tick")
+
+    def state(pod):
+        return pod["status"]["containerStatuses"][0]
+
+    restarts = state(release.kube.get("pod", "tide-postgres-0"))["restartCount"]
+    release.kube.run("exec", "tide-postgres-0", "--", "pg_ctl", "stop", "--mode=immediate", "--no-wait")
+    release.kube.wait(
+        "pod", "tide-postgres-0", lambda pod: state(pod)["restartCount"] > restarts and state(pod)["ready"]
+    )
+    eventually(lambda: release.kube.run("exec", "tide-postgres-0", "--", "pg_isready").returncode == 0)
+    release.assert_each_slot_ran_once(f"{kube.namespace}/tick")
