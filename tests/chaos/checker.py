@@ -44,7 +44,7 @@ class Evidence:
             self.facts = [dict(row, body=json.loads(row["body"])) for row in await ledger.fetch(_FACTS)]
             self.runs = {row["id"]: row for row in await ledger.fetch(_RUNS)}
             self.tasks = await ledger.fetch(_TASKS)
-        self.facts_of = _grouped(self.facts, lambda fact: fact["topic"].rpartition("/")[2])
+        self.facts_of = _grouped(self.facts, lambda fact: fact["topic"])
         self.runs_of = _grouped(self.runs.values(), lambda run: run["reflex"])
         self.tasks_of = _grouped(self.tasks, lambda task: task["run_id"])
         outside = [fact for topic in ("orders", "unruly", "payments") for fact in self.facts_of[topic]]
@@ -186,7 +186,7 @@ def _results(seen):
 
 @promise("each settlement is announced once")
 def _settlements(seen):
-    announced = Counter(fact["body"]["runId"] for fact in seen.facts_of["bill"])
+    announced = Counter(fact["body"]["runId"] for fact in seen.facts_of[seen.workload.LISTENERS["digest"]])
     for run in seen.runs_of["bill"]:
         if announced[run["id"]] != (run["state"] == "settled"):
             yield f"run {run['id']} is {run['state']}, and was announced {announced[run['id']]} times"

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import json
 import os
 import random
 import time
@@ -16,6 +17,7 @@ from tests.chaos.world import uninterrupted
 
 MAX_SKEW = 30
 LONG_OUTAGE = 130
+_REFLEXES = "/apis/tide.dev/v1alpha1/reflexes"
 
 
 @dataclass
@@ -108,6 +110,13 @@ async def freeze_leader(round, dice):
         await asyncio.sleep(dice.uniform(3, 10))
 
 
+@fault("operator", 1)
+async def freeze_past_claims(round, dice):
+    """It wakes with results for tasks that another has claimed again."""
+    with (await round.world.leader()).frozen():
+        await asyncio.sleep(dice.uniform(33, 38))
+
+
 @fault("operator", 3)
 async def freeze_inside_transaction(round, dice):
     async with caught(round.world, DECISION, inside=True) as (replica, _):
@@ -197,9 +206,14 @@ async def expire_watches(round, dice):
     world, name = round.world, dice.choice(workload.DELETED)
     world.api_link.refusing = True
     world.api_link.cut()
+    version = json.loads(await kubectl(round, "get", "--raw", _REFLEXES))["metadata"]["resourceVersion"]
     await kubectl(round, "delete", "reflex", name)
     await uninterrupted(world.plane.stop)
     await uninterrupted(world.plane.start)
+    watch = f"{_REFLEXES}?watch=1&timeoutSeconds=5&resourceVersion={version}"
+    while (answer := await asyncio.to_thread(world.kube.run, "get", "--raw", watch)).returncode:
+        await asyncio.sleep(0.5)  # its cache is not filled yet
+    assert '"code":410' in answer.stdout, answer.stdout
     world.api_link.refusing = False
     await asyncio.sleep(dice.uniform(2, 5))
     await apply(round, name)
@@ -247,7 +261,7 @@ async def recreate_reflex(round, dice):
 
 
 async def kubectl(round, *arguments):
-    await asyncio.to_thread(round.world.kube, *arguments)
+    return await asyncio.to_thread(round.world.kube, *arguments)
 
 
 async def apply(round, name, **changes):

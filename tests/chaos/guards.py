@@ -1,5 +1,6 @@
 """Guards that `--without` takes out of the running operators, each with the promise that must then be found broken."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,6 +41,15 @@ def _answer_anyway(ingest_many):
 @without("dedupe", "no fact is doubled or made up", "tide_operator.intakes.webhook._fitted")
 def _no_key(_):
     return lambda key: None
+
+
+@without("fencing", "each result is recorded once, with its facts", "tide_core.postgres.sql.commit")
+def _commit_on_any_revision(commit):
+    def unguarded(*arguments):
+        statement, values = commit(*arguments)
+        return re.sub(r"where revision = \S+ - 1", "", statement), values
+
+    return unguarded
 
 
 @without("catch-up", "each slot has one row", "tide_core.schedule.newest_between")

@@ -54,6 +54,7 @@ class Proxy:
         self.links = set()
         self.refusing = False
         self._target = target
+        self._serving = set()
 
     async def __aenter__(self):
         self._listener = await asyncio.start_server(self._serve, "127.0.0.1", 0)
@@ -63,6 +64,7 @@ class Proxy:
     async def __aexit__(self, *_):
         self._listener.close()
         self.cut()
+        await asyncio.gather(*self._serving)
 
     def cut(self):
         for link in self.links:
@@ -75,6 +77,8 @@ class Proxy:
         return list(self.links)
 
     async def _serve(self, from_client, client):
+        self._serving.add(task := asyncio.current_task())
+        task.add_done_callback(self._serving.remove)
         with suppress(OSError):
             if not self.refusing and (port := self._target()):
                 from_server, server = await asyncio.open_connection("127.0.0.1", port)

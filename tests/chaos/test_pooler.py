@@ -18,7 +18,7 @@ from tide_operator.local.process import Process
 # Whoever meets "unsupported startup parameter" is told to list it here, and then Tide's settings would be dropped.
 LENIENT = """
 ignore_startup_parameters = search_path, synchronous_commit, default_transaction_isolation, tcp_user_timeout, \
-idle_in_transaction_session_timeout, enable_seqscan, enable_bitmapscan, enable_hashjoin, enable_mergejoin, jit
+lock_timeout, idle_in_transaction_session_timeout, enable_seqscan, enable_bitmapscan, enable_hashjoin, enable_mergejoin, jit
 """
 
 

@@ -14,7 +14,7 @@ create table customers as select generate_series(1, {CUSTOMERS}) as id;
 
 # These are never suspended or deleted, so each slot (of so many seconds) is owed a row, and each fact a run.
 SCHEDULES = {"tick": 1, "latest": 2, "bill": 10}
-LISTENERS = {"take": "orders", "ship": "taken", "receipt": "payments", "digest": "bill", "unruly": "unruly"}
+LISTENERS = {"take": "orders", "ship": "taken", "receipt": "payments", "digest": "default/bill", "unruly": "unruly"}
 # The faults suspend the first two, and delete the others.
 SUSPENDED = ("paused-clock", "paused-listener")
 DELETED = ("fleeting-clock", "fleeting-listener")

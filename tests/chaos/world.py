@@ -29,7 +29,7 @@ class Replica:
         self.skew(0)
         self.up = asyncio.Event()
         self._problems = world.problems
-        env = {"PYTHONPATH": str(ROOT), "CHAOS_WITHOUT": " ".join(world.without)}
+        env = {"PYTHONPATH": f"{ROOT}:{ROOT}/operator", "CHAOS_WITHOUT": " ".join(world.without)}
         self.operator = Operator(self.directory, world.proxied_kube, through(link, world.ledger), env=env, **_SETTINGS)
         self._ending = asyncio.Lock()
 
