@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: help demo test lint format browser e2e kind kind-test bench chaos crds constraints
+.PHONY: help demo test lint format browser e2e kind kind-test bench chaos chaos-ci crds constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 13
@@ -41,6 +41,11 @@ bench: $(VENV)/.test $(VENV)/.bench ## Measure Tide and its peers
 
 chaos: $(VENV)/.test ## Kill and freeze the parts under load, then audit the ledger
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+chaos-ci: $(VENV)/.test ## The tests of faults, and a short round with each kind once (root, Debian)
+	hack/apt-install pgbouncer
+	$(BIN)/pytest tests/chaos
+	$(BIN)/python -m tests.chaos --faults 30 --facts 3000
 
 crds: $(VENV)/.base ## Generate crds/ and the chart's copy from the models
 	$(BIN)/python -m tide_operator.resources.crd crds

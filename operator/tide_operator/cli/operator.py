@@ -2,9 +2,7 @@
 
 import asyncio
 import gc
-import os
 import signal
-import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +13,7 @@ from pydantic import ValidationError
 
 from tide_core.model.base import summarize
 from tide_operator.controller.main import run
+from tide_operator.controller.tasks import exit_within
 from tide_operator.errors import Failure, Misuse
 from tide_operator.kube import Kube, KubeError
 from tide_operator.settings import Settings
@@ -87,7 +86,4 @@ async def _serve(settings: Settings, kubeconfig: Path | None, context: str | Non
         raise Failure(error.message) from error
     async with kube:
         await run(settings, kube, stop)
-    # All is handed over, but Python would wait for ever for a handler that ignores its cancellation.
-    deadline = threading.Timer(2, os._exit, [0])
-    deadline.daemon = True
-    deadline.start()
+    exit_within(2)

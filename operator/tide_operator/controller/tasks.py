@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -77,3 +79,10 @@ async def unless(work: Coroutine[Any, Any, object], *events: asyncio.Event) -> b
     if not task.cancelled():
         task.result()
     return not task.cancelled() and not any(event.is_set() for event in events)
+
+
+def exit_within(seconds: float) -> None:
+    """For when all is handed over: Python would wait for ever for a handler that ignores its cancellation."""
+    deadline = threading.Timer(seconds, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()

@@ -10,7 +10,7 @@ import uvloop
 from pydantic import SecretStr
 
 from tide_operator.controller.main import run
-from tide_operator.controller.tasks import first_of
+from tide_operator.controller.tasks import exit_within, first_of
 from tide_operator.dev.applier import Applier
 from tide_operator.dev.screen import Screen
 from tide_operator.dev.servers import LEASE, Servers, start_servers
@@ -91,3 +91,4 @@ async def _serve(settings: Settings, servers: Servers, applier: Applier, screen:
             await operator
     screen.table(servers.kubectl)
     screen.say("Stopped. The state is kept for the next start.")
+    exit_within(10)  # the servers end with this process, if they have not been stopped by then
