@@ -113,6 +113,25 @@ def test_a_new_leader_repeats_nothing(start_operator, own_kube, tide):
     assert (tide.json("runs"), tide.json("tasks", "bad"), kube.get("reflexrequest", "kept")) == before
 
 
+def test_a_wait_outlasts_the_leader(start_operator, own_kube, service):
+    leader = start_operator()
+    service.answer = lambda call: (503, {})
+    retry = {"max": 1000, "base": "200ms", "backoff": "fixed"}
+    own_kube.apply(reflex("job", effect={"http": {"url": service.url}}, policy={"retry": retry}))
+    where = [f"--kubeconfig={own_kube.kubeconfig}", "-n", own_kube.namespace, "--request-timeout=3s"]
+    own_kube.tide("preview", "job").check_returncode()  # the leader answers by now
+    with subprocess.Popen([*TIDE, "fire", "job", "--wait", *where], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            eventually(lambda: len(service.requests) > 2)
+            leader.stop()
+            assert "still waiting" in process.stderr.readline()
+            service.answer = lambda call: (200, {})
+            leader.start()
+            assert process.wait(120) == 0
+        finally:
+            process.kill()
+
+
 def test_a_write_waits_for_the_ledger_and_a_read_says_that_it_is_down(start_operator, own_kube, tide, tmp_path):
     kube, tide = own_kube, tide.on(own_kube)
     with Postgres(tmp_path, {"fsync": "off"}) as postgres:

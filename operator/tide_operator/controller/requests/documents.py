@@ -14,6 +14,7 @@ MAX_ANSWER = 512 * 1024
 MAX_PAGE_BYTES = MAX_ANSWER - 64 * 1024
 # A task holds three values, and a page must hold any one task.
 MAX_VALUE = 128 * 1024
+_HEAVIEST = 12  # the weight of a character that JSON writes as two escapes
 
 
 def encode(answer: Any) -> str:
@@ -25,17 +26,20 @@ def weight(text: str) -> int:
     return len(json.dumps(text)) + 5 * sum(map(text.count, "<>&"))
 
 
+def _fits(text: str, limit: int) -> bool:
+    return len(text) * _HEAVIEST <= limit or (len(text) <= limit and weight(text) <= limit)
+
+
 def value(data: Any, limit: int = MAX_VALUE) -> Any:
     """The value, or a mark with its beginning if it is too large."""
     text = encode(data)
-    if len(text) <= limit and weight(text) <= limit:
+    if _fits(text, limit):
         return data
-    return {"truncated": True, "bytes": len(text.encode()), "start": text[: min(1000, limit // 12)]}
+    return {"truncated": True, "bytes": len(text.encode()), "start": text[: min(1000, limit // _HEAVIEST)]}
 
 
 def message(text: str | None, limit: int = MAX_VALUE) -> str | None:
-    # No character weighs more than 12 bytes.
-    return text if text is None or weight(text) <= limit else brief(text, limit // 12)
+    return text if text is None or _fits(text, limit) else brief(text, limit // _HEAVIEST)
 
 
 def instant(at: datetime | None) -> str | None:
