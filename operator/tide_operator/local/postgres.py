@@ -59,7 +59,7 @@ class Postgres:
 
     def sql(self, statement: str, database: str = "postgres") -> str:
         """Run a statement as the superuser, and return its rows as text."""
-        command = [self._programs() / "psql", "-XqAt", "-U", "postgres", "-h", "127.0.0.1", "-p", str(self.port)]
+        command = [str(self._programs() / "psql"), "-XqAt", "-U", "postgres", "-h", "127.0.0.1", "-p", str(self.port)]
         password = kept_secret(self.directory / "password")
         return _run("psql", [*command, "-d", database, "-c", statement], PGPASSWORD=password).strip()
 
