@@ -139,7 +139,7 @@ def _counts(seen):
         states = Counter(task["state"] for task in tasks)
         counts = (len(tasks), states["done"], states["failed"], states["cancelled"])
         if run["state"] != "pending" and counts != (run["total"], run["done"], run["failed"], run["cancelled"]):
-            yield f"{name} counts {dict(run)}, and has {dict(states)}"
+            yield f"{name} counts {run['done']} done of {run['total']}, and has {dict(states)}"
         if run["state"] == "settled":
             if sorted(task["unit"] for task in tasks) != (customers if run["reflex"] == "bill" else [""]):
                 yield f"{name} has {len(tasks)} tasks"

@@ -17,6 +17,7 @@ from tests.chaos.world import uninterrupted
 
 MAX_SKEW = 30
 LONG_OUTAGE = 130
+FIRST_HALF = (0, 0.5)  # for what ends an operator, so that memory is watched on processes that last
 _REFLEXES = "/apis/tide.dev/v1alpha1/reflexes"
 
 
@@ -26,32 +27,28 @@ class Fault:
     lane: str
     weight: int
     strike: Callable
-    lethal: bool
+    window: tuple
 
 
 FAULTS = {}
 
 
-def fault(lane, weight, *, lethal=False, name=None):
+def fault(lane, weight, window=(0, 1), *, name=None):
     def register(strike):
         key = name or strike.__name__.replace("_", "-")
-        FAULTS[key] = Fault(key, lane, weight, strike, lethal)
+        FAULTS[key] = Fault(key, lane, weight, strike, window)
         return strike
 
     return register
 
 
 def plan(seed, count, names):
-    """(when, fault, its own dice), with `when` from 0 to 1. Each kind comes once before any comes again.
-
-    No operator is ended in the second half, so that memory is watched on processes that last.
-    """
+    """(when, fault, its own dice), with `when` from 0 to 1. Each kind comes once before any comes again."""
     dice = random.Random(seed)
     kinds = [FAULTS[name] for name in names]
     chosen = dice.sample(kinds, min(count, len(kinds)))
     chosen += dice.choices(kinds, [kind.weight or 1e-9 for kind in kinds], k=count - len(chosen))
-    # The long outage comes early enough for its lane to catch up.
-    steps = [(dice.uniform(0, 0.5 if kind.lethal or not kind.weight else 1), kind) for kind in chosen]
+    steps = [(dice.uniform(*kind.window), kind) for kind in chosen]
     return [(when, kind, random.Random(dice.random())) for when, kind in sorted(steps, key=lambda step: step[0])]
 
 
@@ -75,30 +72,30 @@ async def caught(world, statement, inside=False):
         trap.release.set()
 
 
-@fault("operator", 5, lethal=True)
+@fault("operator", 5, FIRST_HALF)
 async def kill_leader(round, dice):
     await (await round.world.leader()).end()
 
 
-@fault("operator", 4, lethal=True)
+@fault("operator", 4, FIRST_HALF)
 async def terminate_leader(round, dice):
     await (await round.world.leader()).end(gracefully=True)
 
 
-@fault("operator", 1, lethal=True)
+@fault("operator", 1, FIRST_HALF)
 async def kill_both(round, dice):
     for replica in round.world.replicas:
         await replica.end()
 
 
-@fault("operator", 2, lethal=True)
+@fault("operator", 2, FIRST_HALF)
 async def kill_inside_transaction(round, dice):
     async with caught(round.world, DECISION, inside=True) as (replica, link):
         await replica.end()
         link.cut()
 
 
-@fault("operator", 2, lethal=True)
+@fault("operator", 2, FIRST_HALF)
 async def kill_after_commit(round, dice):
     async with caught(round.world, DECISION) as (replica, _):
         await replica.end()
@@ -193,8 +190,9 @@ async def fill_volume(round, dice):
         await uninterrupted(ledger.start)
 
 
-@fault("cluster", 0)
+@fault("cluster", 0, (0.55, 0.6))
 async def stop_api_server(round, dice):
+    """Once, and after the kills, so that there is a leader that has to work through it."""
     await uninterrupted(round.world.plane.stop)
     await asyncio.sleep(min(LONG_OUTAGE, round.seconds / 6))
     await uninterrupted(round.world.plane.start)

@@ -43,7 +43,7 @@ def _no_key(_):
     return lambda key: None
 
 
-@without("fencing", "each result is recorded once, with its facts", "tide_core.postgres.sql.commit")
+@without("fencing", "each run has all its tasks, and true counts", "tide_core.postgres.sql.commit")
 def _commit_on_any_revision(commit):
     def unguarded(*arguments):
         statement, values = commit(*arguments)

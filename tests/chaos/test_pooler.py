@@ -12,14 +12,12 @@ import pytest
 
 from tests.support import eventually
 from tests.support.operator import fetch
+from tide_core.postgres.store import _SETTINGS
 from tide_operator.local import free_port
 from tide_operator.local.process import Process
 
 # Whoever meets "unsupported startup parameter" is told to list it here, and then Tide's settings would be dropped.
-LENIENT = """
-ignore_startup_parameters = search_path, synchronous_commit, default_transaction_isolation, tcp_user_timeout, \
-lock_timeout, idle_in_transaction_session_timeout, enable_seqscan, enable_bitmapscan, enable_hashjoin, enable_mergejoin, jit
-"""
+LENIENT = f"ignore_startup_parameters = search_path, {', '.join(_SETTINGS)}\n"
 
 
 @pytest.fixture(params=["", LENIENT], ids=["strict", "lenient"])

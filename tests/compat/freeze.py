@@ -102,9 +102,7 @@ def main():
     release = HERE / version("tide-operator")
     (release / "examples").mkdir(parents=True)
     for path in ROOT.glob("examples/*/*.yaml"):
-        # Each example is its own world, and two of them have a Reflex of this name.
-        text = path.read_text().replace("name: remind\n", f"name: {path.parent.name}-remind\n")
-        (release / "examples" / f"{path.parent.name}-{path.name}").write_text(text)
+        shutil.copy(path, release / "examples" / f"{path.parent.name}-{path.name}")
     shutil.copy(HERE / "states.yaml", release)
     (release / "migrations.json").write_text(json.dumps(migrations(), indent=2) + "\n")
     with tempfile.TemporaryDirectory() as directory, Postgres(Path(directory), {"timezone": "UTC"}) as postgres:

@@ -15,7 +15,7 @@ spec:
 apiVersion: tide.dev/v1alpha1
 kind: Reflex
 metadata:
-  name: quickstart-remind
+  name: send-reminder
 spec:
   intent: Send two reminders, a second apart.
   trigger:
