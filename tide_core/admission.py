@@ -52,6 +52,14 @@ class Admitted:
 Document = Reflex | Mapping[str, Any] | Rejected
 
 
+async def _withdrawn(input: object, ctx: object) -> None:
+    raise LookupError("this reflex's effect is no longer offered; bring it back, then retry")
+
+
+# Stands in for the effect of a last accepted definition. Its runs fail where people see them, and can be retried.
+_WITHDRAWN = Effect(run=_withdrawn, writes=(), emits=())
+
+
 class _Entry(NamedTuple):
     compiled: Compiled
     definition: str
@@ -111,6 +119,8 @@ class Admission:
         if effects is None:
             effects = self._effects if isinstance(self._effects, Mapping) else self._effects(reflex.identity)
             self._offered[reflex.identity] = effects
+        if isinstance(document, str) and reflex.effect.name not in effects:
+            effects = {reflex.effect.name: _WITHDRAWN}
         if entry is None or effects.get(reflex.effect.name) is not entry.compiled.effect:
             entry = _Entry(compile_reflex(reflex, effects, self._transform, self._can_select), definition)
         return entry
@@ -148,7 +158,7 @@ class _Verdict:
         if id not in self.accepted:
             try:
                 self.accepted[id] = self.compile(self.previous[id]) if id in self.previous else None
-            except TideError:  # its effect is no longer offered
+            except TideError:  # this host or release cannot run it
                 self.accepted[id] = None
         return self.accepted[id]
 

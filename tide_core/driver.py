@@ -4,16 +4,16 @@ import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
+from tide_core.arguments import count, duration
 from tide_core.effect import Stop
-from tide_core.engine.core import Plan
+from tide_core.engine.core import AT_REST, Plan
 from tide_core.engine.door import BATCH
 from tide_core.engine.worker import CLEAN_UP_SECONDS, Worker
 from tide_core.errors import TideError
-from tide_core.model.base import parse_duration
 from tide_core.model.fact import FactInput
 from tide_core.model.ledger import StoredFact
 from tide_core.model.reports import Retention
@@ -26,7 +26,6 @@ SWEEP_SECONDS = 60.0
 LONGEST_SLEEP = 1.0  # so that a clock that steps forward is noticed
 LONGEST_BACKOFF = 2.0
 STARTS_PER_PASS = 500
-_AT_REST = Plan(0, opens=False)
 
 
 class Driver:
@@ -43,11 +42,13 @@ class Driver:
         self.fenced = asyncio.Event()
         self._core = tide.core
         self._retention = Retention(**retention) if isinstance(retention, dict) else retention
+        for age in filter(None, astuple(self._retention or Retention())):
+            duration("retention", age)
         self._clock = clock
-        self._slots = max_attempts
-        self._plan = _AT_REST
+        self._slots = count("max_attempts", max_attempts, least=1)
+        self._plan = AT_REST
         self._backlog = asyncio.Event()
-        self._grace = parse_duration(grace).total_seconds()
+        self._grace = duration("grace", grace).total_seconds()
         self._tasks: list[asyncio.Task[None]] = []
         self._sleepers: list[asyncio.Future[None]] = []
 
@@ -83,14 +84,16 @@ class Driver:
 
     async def stop(self) -> None:
         """Start nothing more, and give running attempts the grace period to finish."""
-        if self._plan is _AT_REST:
+        if self._plan is AT_REST:
             return
-        self._core.driven, self._plan = None, _AT_REST
+        self._core.driven = self._plan = AT_REST
         try:
             self._hand_over("shutdown", lambda worker: not worker.takes_slot or not worker.started)
             await self._await_workers(self._grace)
             self._hand_over("shutdown", lambda worker: True)
             await self._await_workers(CLEAN_UP_SECONDS + 1)
+            with suppress(TideError, TimeoutError):  # tell other drivers of the timers that this one leaves
+                await asyncio.wait_for(self._core.store.append([], self._core.settings.name), 1)
         finally:
             tasks, self._tasks, self._core.runner.clock = self._tasks, [], None
             for task in tasks:
@@ -107,7 +110,7 @@ class Driver:
     async def _await_workers(self, seconds: float) -> None:
         with suppress(TimeoutError), self._core.bell() as bell:
             async with asyncio.timeout(seconds):
-                while self._core.runner.workers:
+                while self._core.runner.workers or self._core.journal.busy:
                     await bell.wait()
                     bell.clear()
 

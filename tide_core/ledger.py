@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
+from tide_core.arguments import choice, count, instant, label
 from tide_core.engine import verbs
 from tide_core.engine.core import Core
 from tide_core.engine.matching import source_run_id
@@ -57,20 +58,29 @@ class Ledger:
         limit: int = 100,
         before: str | None = None,
     ) -> list[Run]:
-        """With `failed`, only runs that have a failed task; with `since`, only those opened then or later."""
-        where = _given(identity=identity, state=state)
-        if failed:
-            where.append(("failed", ">", 0))
-        if since is not None:
-            where.append(("created_at", ">=", since))
+        """With `since`, only runs opened then or later.
+
+        With `failed`, only those that have a failed task or were skipped for an error; `since` then takes in all that
+        were still open at that time.
+        """
+        where = _given(identity=label("identity", identity), state=choice("state", state, RunState))
         if cursor := _cursor(before, before and parse_id(before)):
             where.append(("id", "<", cursor))
-        if reflex_id is not None:
-            return await self._store.newest_runs([reflex_id], where, limit, limit)
-        if identity is None:
+        either: list[list[Condition]] = [[("failed", ">", 0)], [("reason", "=", "error")]] if failed else [[]]
+        if since is not None:
+            since = instant("since", since)
+            ends: list[Condition] = [("settled_at", ">=", since), ("settled_at", "=", None)]
+            either = [[*kind, end] for kind in either for end in ends] if failed else [[("created_at", ">=", since)]]
+        reflex_ids = None if reflex_id is None else [label("reflex_id", reflex_id) or ""]
+        if reflex_ids is None and identity is not None:
+            # Through the tenant's own reflexes, so that a quiet tenant does not wade through a busy one's history.
+            reflex_ids = [row.id for row in await self._store.find(STATES, _given(identity=identity))]
+        found = [run for also in either for run in await self._newest(reflex_ids, where + also, count("limit", limit))]
+        return sorted(found, key=RUNS.key_of, reverse=True)[:limit]
+
+    async def _newest(self, reflex_ids: Sequence[str] | None, where: Sequence[Condition], limit: int) -> list[Run]:
+        if reflex_ids is None:
             return await self._store.find(RUNS, where, limit)
-        # Through the tenant's own reflexes, so that a quiet tenant does not wade through a busy one's history.
-        reflex_ids = [row.id for row in await self._store.find(STATES, _given(identity=identity))]
         return await self._store.newest_runs(reflex_ids, where, limit, limit)
 
     async def runs_of(self, fact_id: str) -> list[Run]:
@@ -87,7 +97,8 @@ class Ledger:
         before: str | None = None,
     ) -> list[Task]:
         cursor = _cursor(before, parse_task_id(before) if before else None)
-        where = _given(reflex_id=reflex_id, state=state)
+        count("limit", limit)
+        where = _given(reflex_id=label("reflex_id", reflex_id), state=choice("state", state, TaskState))
         if run_id is not None:
             if (run := await self.run(run_id)) is None or not run.total:
                 return []
@@ -116,8 +127,9 @@ class Ledger:
     ) -> list[StoredFact]:
         """With `reflex_id`, the facts that opened or joined its runs, in the order of those runs."""
         cursor = _cursor(before, before and parse_id(before))
-        where = _given(identity=identity, state=state)
-        if reflex_id is None:
+        count("limit", limit)
+        where = _given(identity=label("identity", identity), state=choice("state", state, FactState))
+        if (reflex_id := label("reflex_id", reflex_id)) is None:
             return await self._store.find(FACTS, where, limit, before=cursor)
         facts: list[StoredFact] = []
         opened = await self._store.runs_caused([(reflex_id, f"fact:{cursor}")] if cursor else [])
@@ -152,11 +164,7 @@ class Ledger:
 
     async def _pages(self, reflex_id: str | None, where: Sequence[Condition]) -> AsyncIterator[list[Run]]:
         conditions = list(where)
-        while page := await (
-            self._store.find(RUNS, conditions, _RUNS_PER_PAGE)
-            if reflex_id is None
-            else self._store.newest_runs([reflex_id], conditions, _RUNS_PER_PAGE, _RUNS_PER_PAGE)
-        ):
+        while page := await self._newest(None if reflex_id is None else [reflex_id], conditions, _RUNS_PER_PAGE):
             yield page
             conditions = [*where, ("id", "<", page[-1].id)]
 

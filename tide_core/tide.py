@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from tide_core.admission import Admission, Admitted, Document, LoadReport
+from tide_core.arguments import count, duration, instant, label
 from tide_core.compiled import Compiled, compile_reflex
 from tide_core.effect import Effects, Select
 from tide_core.engine import announce, loading, occurrences, verbs
@@ -20,35 +21,17 @@ from tide_core.errors import TideError
 from tide_core.graph import Graph
 from tide_core.ids import new_id, parse_task_id
 from tide_core.ledger import Ledger
-from tide_core.model.base import MAX_NAME_BYTES, parse_duration, parse_instant, shown
 from tide_core.model.fact import FactInput, Manual, accept, for_preview, to_row
 from tide_core.model.ledger import Run, StoredFact
 from tide_core.model.reflex import Reflex
 from tide_core.model.reports import AdvanceReport, Event, Preview, Retention, Standing, SweepReport
 from tide_core.store.port import Store
-from tide_core.store.tables import STATES
+from tide_core.store.tables import RUNS, STATES
 from tide_core.templates import CelTransform, Transform
-from tide_core.values import clean_text
 
 Result = TypeVar("Result")
 Age = timedelta | str | None
 RECENT_RUNS = 5
-
-
-def _instant(name: str, value: datetime) -> datetime:
-    try:
-        return parse_instant(value)
-    except ValueError as error:
-        raise TideError("invalid_request", f"{name}: {error}") from None
-
-
-def _label(name: str, value: str | None) -> str | None:
-    """Facts share commits, so text that the store would refuse must not get that far."""
-    if value is not None and not (
-        isinstance(value, str) and value and clean_text(value) == value and len(value.encode()) <= MAX_NAME_BYTES
-    ):
-        raise TideError("invalid_request", f"{name}: must be text of 1 to {MAX_NAME_BYTES} bytes; found {shown(value)}")
-    return value
 
 
 class Tide:
@@ -75,12 +58,12 @@ class Tide:
             select=select,
             actor=actor or (lambda identity: identity),
             on_event=on_event,
-            lease=parse_duration(lease),
-            max_chain_depth=max_chain_depth,
-            max_chain_facts=max_chain_facts,
-            max_fan_out=max_fan_out,
+            lease=duration("lease", lease, least=timedelta(milliseconds=1)),
+            max_chain_depth=count("max_chain_depth", max_chain_depth),
+            max_chain_facts=count("max_chain_facts", max_chain_facts),
+            max_fan_out=count("max_fan_out", max_fan_out),
             store_unwatched_writes=store_unwatched_writes,
-            skip_before=skip_before and _instant("skip_before", skip_before),
+            skip_before=skip_before and instant("skip_before", skip_before),
         )
         self.core = Core(store, settings)
         self.ledger = Ledger(self.core)
@@ -91,7 +74,7 @@ class Tide:
 
     async def load(self, reflexes: Iterable[Document], *, at: datetime, isolate: bool = False) -> LoadReport:
         """Replace the set of reflexes."""
-        at, documents, journal = _instant("at", at), list(reflexes), self.core.journal
+        at, documents, journal = instant("at", at), list(reflexes), self.core.journal
 
         def admit(previous: dict[str, str]) -> tuple[Admitted, Rules]:
             admitted = self._admission.admit(documents, previous, isolate)
@@ -132,52 +115,55 @@ class Tide:
         facts: Iterable[FactInput],
         *,
         identity: str | None = None,
-        cause: str | None = None,
+        cause: str | Sequence[str | None] | None = None,
         depth: int | None = None,
         default_at: datetime | None = None,
     ) -> list[StoredFact | None]:
-        """All in one commit or, if one is invalid, none."""
-        _label("identity", identity)
-        if depth is not None and not (isinstance(depth, int) and 0 <= depth <= 1_000_000):
-            raise TideError("invalid_request", f"depth: must lie between 0 and 1000000; found {shown(depth)}")
+        """All in one commit or, if one is invalid, none. `cause` is one for all, or a list with one for each."""
+        label("identity", identity)
         rows = [accept(fact, identity, default_at) for fact in facts]
-        if _label("cause", cause) or depth:
-            source = await self._source(cause, identity)
+        if cause is not None:
+            await self._trace(rows, [cause] * len(rows) if isinstance(cause, str) else cause, identity)
+        if depth is not None:
             for row in rows:
-                row.cause = cause
-                if source and cause:
-                    announce.descend(row, source, cause)
-                row.depth = row.depth if depth is None else depth
+                row.depth = count("depth", depth)
         return await self.core.door.put(rows)
 
-    async def _source(self, cause: str | None, identity: str | None) -> Run | None:
-        """The run of the task that `cause` names, if it is this identity's."""
-        key = parse_task_id(cause[5:]) if cause and cause.startswith("task:") else None
-        run = key and await self.ledger.run(key[0])
-        return run if key and run and run.identity == identity and key[1] < run.total else None
+    async def _trace(self, facts: list[StoredFact], causes: Sequence[str | None], identity: str | None) -> None:
+        """Put each fact in the chain of the task that its cause names, if that is this identity's."""
+        if len(causes) != len(facts):
+            raise TideError("invalid_request", f"cause: there are {len(causes)} causes for {len(facts)} facts")
+        named = (cause for cause in set(causes) if label("cause", cause) and cause and cause.startswith("task:"))
+        tasks = {cause: key for cause in named if (key := parse_task_id(cause.removeprefix("task:")))}
+        runs = {run.id: run for run in await self.core.store.get(RUNS, [run_id for run_id, _ in tasks.values()])}
+        for fact, cause in zip(facts, causes, strict=True):
+            fact.cause = cause
+            run_id, seq = tasks.get(cause or "", ("", 0))
+            if cause and (run := runs.get(run_id)) and run.identity == identity and seq < run.total:
+                announce.descend(fact, run, cause)
 
     async def fire(
         self, id: str, *, now: datetime, input: Any = None, by: str | None = None, dedupe_key: str | None = None
     ) -> StoredFact | None:
         """Store a manual fact, whose payload is `input`."""
-        document = {"at": _instant("now", now), "target": id, "by": by, "dedupeKey": dedupe_key}
+        document = {"at": instant("now", now), "target": id, "by": by, "dedupeKey": dedupe_key}
         payload = {} if input is None else input
         fact = to_row(Manual, document | {"payload": payload}, self._loaded(id).reflex.identity)
         return (await self.core.door.put([fact]))[0]
 
     async def advance(self, *, now: datetime, limit: int = 1000) -> AdvanceReport:
         """One pass, which starts at most `limit` attempts and waits for them."""
-        return await self.core.advance(_instant("now", now), limit)
+        return await self.core.advance(instant("now", now), count("limit", limit))
 
     async def next_due(self, now: datetime) -> datetime | None:
-        return await self.core.next_due(_instant("now", now))
+        return await self.core.next_due(instant("now", now))
 
     async def retry(self, task_id: str, *, now: datetime, once: str | None = None) -> Run:
         """A second call with the same `once` does nothing, here and in `retry_run` and `backfill`."""
-        return await self._decide(now, partial(verbs.retry_task, task_id=task_id, once=_label("once", once)))
+        return await self._decide(now, partial(verbs.retry_task, task_id=task_id, once=label("once", once)))
 
     async def retry_run(self, run_id: str, *, now: datetime, once: str | None = None) -> Run:
-        return await self._decide(now, partial(verbs.retry_run, run_id=run_id, once=_label("once", once)))
+        return await self._decide(now, partial(verbs.retry_run, run_id=run_id, once=label("once", once)))
 
     async def cancel(self, run_id: str, *, now: datetime) -> Run:
         return await self._decide(now, partial(verbs.cancel, run_id=run_id))
@@ -186,22 +172,22 @@ class Tide:
         self, id: str, *, start: datetime, end: datetime, now: datetime, once: str | None = None
     ) -> list[Run]:
         """Queue the occurrences from `start` through `end` that never ran."""
-        start, end = _instant("start", start), _instant("end", end)
-        step = partial(verbs.backfill, reflex_id=id, start=start, end=end, once=_label("once", once))
+        start, end = instant("start", start), instant("end", end)
+        step = partial(verbs.backfill, reflex_id=id, start=start, end=end, once=label("once", once))
         return await self._decide(now, step)
 
     async def preview(
         self, reflex: str | Reflex, *, now: datetime, fact: Mapping[str, Any] | None = None, limit: int = 100
     ) -> Preview:
         """Of a loaded reflex, by its id, or of one that is not loaded. Shows the first `limit` units."""
-        now = _instant("now", now)
+        now = instant("now", now)
         compiled = self._loaded(reflex) if isinstance(reflex, str) else self._compile(reflex)
         row = for_preview(fact, compiled.reflex, now)
         return await preview(self.core.store, self.core.settings, compiled, now, row, limit)
 
     async def sweep(self, now: datetime, *, facts: Age = None, runs: Age = None, tasks: Age = None) -> SweepReport:
         """Delete finished rows that are older than each age."""
-        return await sweep(self.core.journal, _instant("now", now), Retention(facts, runs, tasks))
+        return await sweep(self.core.journal, instant("now", now), Retention(facts, runs, tasks))
 
     async def standings(self, ids: Sequence[str]) -> dict[str, Standing]:
         """How each of these reflexes is doing; those that are not loaded are left out."""
@@ -209,7 +195,8 @@ class Tide:
         ids = [id for id in ids if id in loaded]
         recent: dict[str, list[Run]] = {id: [] for id in ids}
         for run in await store.newest_runs(ids, (), RECENT_RUNS, RECENT_RUNS * len(ids)):
-            recent[run.reflex_id].append(run)
+            if run.identity == loaded[run.reflex_id].reflex.identity:
+                recent[run.reflex_id].append(run)
         standings = {}
         for state in await store.get(STATES, ids):
             lane = (work := self.core.journal.work) and work.lanes.get(state.id)
@@ -234,4 +221,4 @@ class Tide:
         return compile_reflex(reflex, effects, self._transform, self.core.settings.select is not None)
 
     async def _decide(self, now: datetime, step: Step[Result]) -> Result:
-        return await self.core.journal.decide(_instant("now", now), step)
+        return await self.core.journal.decide(instant("now", now), step)

@@ -3,13 +3,15 @@
 import math
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from pydantic_core import to_json, to_jsonable_python
 
-from tide_core.model.base import MAX_BYTES, MAX_DEPTH
+from tide_core.model.base import MAX_BYTES, MAX_DEPTH, format_instant, parse_instant
 
 MAX_NOTE = 8192
+YEARS = range(1000, 9000)
 CUT = "…[cut]"
 _MAX_INT_BITS = 4096  # JSON parsers refuse much longer numbers, so they would not come back
 _CONTAINERS = (dict, list, tuple)
@@ -63,6 +65,14 @@ def sized(encoded: bytes) -> str:
 def encode(value: Any) -> str:
     check(value)
     return sized(to_json(value))
+
+
+def storable_instant(value: object) -> datetime:
+    """The ends of the calendar stand for infinity in Postgres' driver, and leave no room to add a delay."""
+    instant = parse_instant(value)
+    if instant.year not in YEARS:
+        raise ValueError(f"{format_instant(instant)} lies outside the years 1000 to 8999")
+    return instant
 
 
 def clean_text(text: str, limit: int = MAX_NOTE) -> str:

@@ -35,6 +35,9 @@ class Plan:
     slots: int | None = None  # a driver's bound on attempts in flight
 
 
+AT_REST = Plan(0, opens=False)
+
+
 def _take(waiting: list[Sized]) -> list[Sized]:
     """The first, up to a size that one commit can carry."""
     count = bisect_left(list(accumulate(item.size for item in waiting)), MAX_BATCH_BYTES) + 1
@@ -50,7 +53,7 @@ class Core:
         self.runner = Runner(store, settings, self.ring)
         self.journal = Journal(store, settings, self.runner)
         self.door = Door(self._take_in)
-        self.driven: Plan | None = None  # while a driver runs
+        self.driven = AT_REST  # how a turn that takes facts in goes on with them
         self._bells: list[asyncio.Event] = []
 
     @contextmanager
@@ -88,7 +91,9 @@ class Core:
             turn = await make_pass(opens=True)
             if turn.fenced:
                 raise TideError("fenced", FENCED)
-            while turn.more_facts and report.facts_matched < min(limit, BATCH):  # unwatched facts hold up nothing
+            while (
+                turn.work.behind_since and not turn.fenced and report.facts_matched < min(limit, BATCH)
+            ):  # unwatched facts hold up nothing
                 turn = await make_pass(opens=True)
             while started:
                 if started[-1].recorded:
@@ -157,12 +162,12 @@ class Core:
 
             if not (facts := await self.journal.decide(facts[0].at, sift)):
                 return set()
-        work, clock, plan = self.journal.work, self.runner.clock, self.driven
-        if plan and clock and work and not work.unread and not self.journal.rules.fenced(work.head, self.settings):
+        work, clock, rules = self.journal.work, self.runner.clock, self.journal.rules
+        if self.driven.opens and clock and work and not work.unread and not rules.fenced(work.head, self.settings):
             now = clock()
             # The leader stores a fact, its runs and their claims in one commit.
             if len(facts) <= BATCH and all(matching.can_skip_the_queue(fact, now) for fact in facts):
-                turn = await self.journal.decide(now, lambda turn: self._stages(turn, plan, (), (), facts))
+                turn = await self.journal.decide(now, lambda turn: self._stages(turn, self.driven, (), (), facts))
                 return turn.stored.union(turn.new_facts)
         stored = await self.store.append(facts, self.settings.name)
         self.look_again()

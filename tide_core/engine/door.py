@@ -24,6 +24,8 @@ class Door:
             return []
         if sum(fact.size for fact in facts) > MAX_CALL_BYTES:
             raise TideError("invalid_fact", "the facts of one call are larger than 128 MiB; send them in parts")
+        while self._waiting and self._waiting[0][1].done():  # callers that gave up while a write hangs
+            self._waiting.popleft()
         answer: asyncio.Future[set[str]] = asyncio.get_running_loop().create_future()
         self._waiting.append((facts, answer))
         if self._porter is None or self._porter.done():

@@ -43,6 +43,10 @@ async def _start(turn: Turn, lane: Lane, compiled: Compiled, starting: Sequence[
         turn.runs[run.id] = run
         if run.token is not None or run.deferrals:
             turn.changes.emptied_runs.append(run.id)  # what an earlier selection staged
+            if not compiled.query:  # it was edited away; the one task must not share a commit with that removal
+                run.token, run.deferrals, run.due = None, 0, turn.now
+                turn.work.run_timers.set(run.id, turn.now)
+                continue
         if occurrence := run.occurrence_json and run.occurrence:
             at = parse_instant(occurrence["at"])
             success = lane.state.last_success

@@ -32,8 +32,9 @@ def fired(turn: Turn, lane: Lane, compiled: Compiled, run: Run) -> None:
 
 
 def check(turn: Turn) -> None:
-    # The fact that keeps a reflex live may be among those that still wait.
-    for reflex_id in turn.work.stale_timers.pop_due(turn.now - _BACKLOG_GRACE if turn.more_facts else turn.now):
+    if (behind := turn.work.behind_since) and turn.now - behind < _BACKLOG_GRACE:
+        return  # the fact that keeps a reflex live may be among those that still wait
+    for reflex_id in turn.work.stale_timers.pop_due(turn.now):
         lane, compiled = turn.work.lanes[reflex_id], turn.rules.reflexes[reflex_id]
         patience = compiled.reflex.policy.stale_after
         assert patience is not None

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from tide_core import schedule
 from tide_core.compiled import Compiled
 from tide_core.engine import occurrences, runs
-from tide_core.engine.restore import set_timers
+from tide_core.engine.restore import follow, set_timers
 from tide_core.engine.rules import Rules
 from tide_core.engine.turn import Turn
 from tide_core.engine.work import Lane
@@ -49,7 +49,7 @@ def apply(turn: Turn, rules: Rules, previous: dict[str, str], accepted: dict[str
             continue
         else:
             lane = known
-        set_timers(work, rules, lane)
+        follow(work, rules, lane)
     if turn.settings.exclusive and work.head.owner != turn.settings.name:
         changes.head.owner = turn.settings.name
         _take_over(turn)

@@ -7,7 +7,7 @@ from tide_core import schedule
 from tide_core.compiled import Compiled
 from tide_core.engine import announce, overlap, runs, scope
 from tide_core.engine.occurrences import occurrence_json
-from tide_core.engine.turn import Turn
+from tide_core.engine.turn import RUNS_PER_TURN, Turn
 from tide_core.engine.work import Lane
 from tide_core.ids import parse_id
 from tide_core.model.base import format_instant
@@ -17,6 +17,7 @@ from tide_core.store.port import Conflict
 from tide_core.store.tables import RUNS
 
 MAX_COALESCED = 10_000
+MAX_COALESCED_BYTES = 32 << 20
 _CHAINS_REMEMBERED = 50_000
 
 
@@ -28,11 +29,12 @@ async def match_stored(turn: Turn, limit: int) -> None:
     due = await ledger.due_facts(turn.now, limit)
     if due.revision != work.head.revision:
         raise Conflict
-    work.unread |= due.more
-    turn.more_facts = due.more
     work.next_fact_at = due.next_due
-    turn.facts.update((fact.id, fact) for fact in due.facts)
-    await _match(turn, due.facts)
+    taken = await _match(turn, due.facts)
+    turn.facts.update((fact.id, fact) for fact in due.facts[:taken])
+    more = due.more or taken < len(due.facts)
+    work.unread |= more
+    work.behind_since = (work.behind_since or turn.now) if more else None
 
 
 async def match_fresh(turn: Turn) -> None:
@@ -43,10 +45,9 @@ async def match_fresh(turn: Turn) -> None:
         if turn.work.unread or not can_skip_the_queue(fact, turn.now):
             turn.offer(fact)
         else:
-            turn.new_facts[fact.id] = fact
-            turn.tell("fact.ingested", None, fact)
             due.append(fact)
-    await _match(turn, due)
+    taken = await _match(turn, due, new=True)
+    turn.fresh[:0] = due[taken:]
 
 
 def can_skip_the_queue(fact: StoredFact, now: datetime) -> bool:
@@ -54,7 +55,8 @@ def can_skip_the_queue(fact: StoredFact, now: datetime) -> bool:
     return fact.dedupe_key is None and (fact.not_before is None or fact.not_before <= now)
 
 
-async def _match(turn: Turn, facts: Sequence[StoredFact]) -> None:
+async def _match(turn: Turn, facts: Sequence[StoredFact], new: bool = False) -> int:
+    """Returns how many of them the turn had room for."""
     sizes = turn.work.chain_sizes
     if len(sizes) > _CHAINS_REMEMBERED and not turn.in_hand:
         sizes.clear()
@@ -62,7 +64,14 @@ async def _match(turn: Turn, facts: Sequence[StoredFact]) -> None:
         counted = await (await turn.reader()).chain_sizes(unknown)
         sizes.update((root, counted.get(root, 0)) for root in unknown)
     parked = []
+    taken = 0
     for fact in facts:
+        if len(turn.new_runs) >= RUNS_PER_TURN:
+            break
+        taken += 1
+        if new:
+            turn.new_facts[fact.id] = fact
+            turn.tell("fact.ingested", None, fact)
         if (fact.depth or fact.root) and (reason := _runaway(turn, fact)):
             fact.state, fact.closed_at, fact.note = "parked", None, reason
             parked.append(fact)
@@ -77,6 +86,7 @@ async def _match(turn: Turn, facts: Sequence[StoredFact]) -> None:
             turn.tell("fact.unmatched", None, fact)
     if parked:
         await _announce_parked(turn, parked)
+    return taken
 
 
 def _runaway(turn: Turn, fact: StoredFact) -> str | None:
@@ -145,7 +155,7 @@ def _wake(turn: Turn, compiled: Compiled, fact: StoredFact) -> bool:
         if compiled.when is not None and not passes_when(compiled, fact, turn.now):
             return False
         field, group = "policy.coalesce.key", ""
-        if key := compiled.coalesce_key:
+        if fact.kind != "manual" and (key := compiled.coalesce_key):
             group = scope.key_of(key, scope.variables(compiled, key.uses, turn.now, (fact,)))
     except Exception as error:
         awake = reflex.enabled or fact.kind == "manual"
@@ -177,7 +187,9 @@ def _join(turn: Turn, lane: Lane, group: str, fact: StoredFact) -> bool:
     run = lane.groups.get(group)
     if run is None or run.due is None:
         return False
-    if min(fact.due, turn.now) >= run.due or len(run.joined or ()) + 1 >= MAX_COALESCED:
+    place = len(run.joined or ()) + 2
+    # An attempt holds all of them in memory, so the larger they are, the fewer share a run.
+    if min(fact.due, turn.now) >= run.due or place > MAX_COALESCED or place * fact.size > MAX_COALESCED_BYTES:
         turn.work.close_group(lane, run)
         turn.runs[run.id] = run
         return False

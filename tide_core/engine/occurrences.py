@@ -8,14 +8,14 @@ from pydantic_core import to_json
 from tide_core import schedule
 from tide_core.compiled import Compiled
 from tide_core.engine import overlap, runs
-from tide_core.engine.turn import Turn
+from tide_core.engine.turn import RUNS_PER_TURN, Turn
 from tide_core.engine.work import Lane
 from tide_core.model.base import format_duration, format_instant
 from tide_core.model.ledger import ReflexState, Run, SkipReason
 from tide_core.model.reflex import Reflex
 from tide_core.schedule import Occurrence, Span
+from tide_core.values import YEARS
 
-REFLEXES_PER_TURN = 2000
 _LOOK_AHEAD = 5000  # occurrences, past those on skip dates
 
 
@@ -28,11 +28,16 @@ def opens_at(reflex: Reflex, occurrence: Occurrence) -> datetime:
     return occurrence.at + timedelta(microseconds=micros)
 
 
+def _next(reflex: Reflex, after: datetime) -> Occurrence | None:
+    occurrence = schedule.next_occurrence(reflex.trigger, after)
+    return occurrence if occurrence and occurrence.at.year in YEARS else None
+
+
 def upcoming(reflex: Reflex, state: ReflexState, *, running: bool = False) -> datetime | None:
     """When the next occurrence opens; with `running`, the next that is not on a skip date."""
     after = state.cursor
     for _ in range(_LOOK_AHEAD if state.enabled else 0):
-        if (occurrence := schedule.next_occurrence(reflex.trigger, after)) is None:
+        if (occurrence := _next(reflex, after)) is None:
             break
         after = occurrence.at
         if running and schedule.is_skip_date(reflex.trigger, occurrence):
@@ -70,12 +75,14 @@ def cause_of(occurrence: Occurrence) -> str:
 
 async def open_due(turn: Turn) -> None:
     due = []
-    for reflex_id in turn.work.occurrence_timers.pop_due(turn.now, REFLEXES_PER_TURN):
+    room = RUNS_PER_TURN
+    while room > 0 and (reflex_id := turn.work.occurrence_timers.pop(turn.now)) is not None:
         lane, compiled = turn.work.lanes[reflex_id], turn.rules.reflexes[reflex_id]
         through = _due_through(compiled.reflex, lane.state.cursor, turn.now)
         count = compiled.reflex.policy.max_catch_up
         older, newest = schedule.newest_between(compiled.reflex.trigger, lane.state.cursor, through, count)
         due.append((lane, compiled, through, older, newest))
+        room -= len(newest) + 1
     if not due:
         return
     # A backfill, or the schedule before an edit, may have opened one of these keys.
@@ -96,7 +103,7 @@ async def open_due(turn: Turn) -> None:
 def _due_through(reflex: Reflex, cursor: datetime, now: datetime) -> datetime:
     """Occurrences open in order, so one that its jitter still holds back holds those after it."""
     through = max(cursor, now - (reflex.policy.jitter or timedelta()))
-    while reflex.policy.jitter and (occurrence := schedule.next_occurrence(reflex.trigger, through)):
+    while reflex.policy.jitter and (occurrence := _next(reflex, through)):
         if opens_at(reflex, occurrence) > now:
             break
         through = occurrence.at

@@ -17,7 +17,7 @@ async def restore(ledger: Session, rules: Rules, runner: Runner) -> Work:
     work = Work(head)
     for state in states:
         lane = work.lanes[state.id] = Lane(state)
-        set_timers(work, rules, lane)
+        follow(work, rules, lane)
     runs.sort(key=position)
     for run in runs:
         work.add_run(run)
@@ -33,6 +33,13 @@ async def restore(ledger: Session, rules: Rules, runner: Runner) -> Work:
         if row is None or row.token != worker.token:
             worker.stop("cancel" if row is None else "fencing")
     return work
+
+
+def follow(work: Work, rules: Rules, lane: Lane) -> None:
+    """Bring a lane in line with its reflex's definition."""
+    set_timers(work, rules, lane)
+    if compiled := rules.reflexes.get(lane.state.id):
+        work.regroup(lane, compiled.concurrency_key is not None)
 
 
 def set_timers(work: Work, rules: Rules, lane: Lane) -> None:

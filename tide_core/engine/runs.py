@@ -96,3 +96,5 @@ def cancel(turn: Turn, run: Run, why: Stop, note: str) -> None:
 def _stop_worker(turn: Turn, key: tuple[str, int] | str, why: Stop) -> None:
     if worker := turn.runner.workers.get(key):
         turn.afterwards.append(partial(worker.stop, why))
+    else:
+        turn.changes.origin = turn.settings.name  # another engine may be running it

@@ -1,13 +1,13 @@
 """Deleting finished history, a page to a turn, so that other work goes on in between."""
 
+from dataclasses import astuple
 from datetime import datetime
 from functools import partial
 from typing import Any
 
+from tide_core.arguments import duration
 from tide_core.engine.journal import Journal
 from tide_core.engine.turn import Turn
-from tide_core.errors import TideError
-from tide_core.model.base import parse_duration
 from tide_core.model.reports import Retention, SweepReport
 from tide_core.store.tables import FACTS, RECEIPTS, RUNS, TASKS, Table
 
@@ -15,12 +15,7 @@ PAGE = 1000
 
 
 async def sweep(journal: Journal, now: datetime, keep: Retention) -> SweepReport:
-    try:
-        facts, runs, tasks = (
-            None if age is None else now - parse_duration(age) for age in (keep.facts, keep.runs, keep.tasks)
-        )
-    except ValueError as error:
-        raise TideError("invalid_request", f"retention: {error}") from None
+    facts, runs, tasks = (None if age is None else now - duration("retention", age) for age in astuple(keep))
     report = SweepReport()
     # Tasks first, so that a large run does not take all of its tasks with it in one commit.
     report.tasks = await _sweep_table(journal, now, TASKS, max(filter(None, (runs, tasks)), default=None))
@@ -66,5 +61,5 @@ async def _sweep_page(turn: Turn, table: Table[Any], after: Any, cutoff: datetim
         turn.changes.removals[table] = keys
         turn.changes.origin = None
     # Keys are in the order of making, so after a page of young rows there are no old ones.
-    goes_on = len(page) == PAGE and (keys or any(row.began < cutoff for row in page))
+    goes_on = len(page) == PAGE and (keys or any(row.ended is None or row.began < cutoff for row in page))
     return len(keys), page[-1].key if goes_on else None

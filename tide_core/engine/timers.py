@@ -31,10 +31,15 @@ class Timers(Generic[Key]):
             heapq.heappop(self._heap)
         return None
 
-    def pop_due(self, now: datetime, limit: int | None = None) -> list[Key]:
-        due: list[Key] = []
-        while len(due) != limit and (when := self.first()) is not None and when <= now:
-            _, key = heapq.heappop(self._heap)
-            del self._when[key]
+    def pop(self, now: datetime) -> Key | None:
+        if (when := self.first()) is None or when > now:
+            return None
+        _, key = heapq.heappop(self._heap)
+        del self._when[key]
+        return key
+
+    def pop_due(self, now: datetime) -> list[Key]:
+        due = []
+        while self._heap and (key := self.pop(now)) is not None:
             due.append(key)
         return due

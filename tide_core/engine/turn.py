@@ -18,6 +18,8 @@ from tide_core.store.tables import FACTS, RUNS, STATES, TASKS, Table
 
 log = logging.getLogger("tide")
 
+RUNS_PER_TURN = 20_000  # then it opens no more, so that its commit stays short
+
 
 class Turn:
     def __init__(
@@ -44,7 +46,6 @@ class Turn:
         self.in_hand: dict[str, StoredFact] = {}  # matched in this turn, so that nobody reads them again
         self.workers: list[Worker] = []  # to start after the commit
         self.afterwards: list[Callable[[], object]] = []
-        self.more_facts = False  # were due than this turn could take
         self.stored: set[str] = set()  # of the offers, once committed
         # Each row is written once, as it stands when the turn ends.
         self.new_facts: dict[str, StoredFact] = {}

@@ -30,7 +30,19 @@ class Line:
 class Lane:
     """The open work of one reflex."""
 
-    __slots__ = ("foreign", "groups", "held", "lapsed", "lines", "pending", "ready", "runs", "startable", "state")
+    __slots__ = (
+        "foreign",
+        "groups",
+        "held",
+        "keyed",
+        "lapsed",
+        "lines",
+        "pending",
+        "ready",
+        "runs",
+        "startable",
+        "state",
+    )
 
     def __init__(self, state: ReflexState) -> None:
         self.state = state
@@ -38,6 +50,7 @@ class Lane:
         self.pending: OrderedDict[str, Run] = OrderedDict()  # oldest first
         self.startable: OrderedDict[str, Run] = OrderedDict()  # pending, and waiting for nothing
         self.groups: dict[str, Run] = {}  # by coalescing key
+        self.keyed = True  # without a concurrency key, tasks that were given one share a line with the rest
         self.lines: dict[str, Line] = {}
         self.ready: OrderedDict[str, Line] = OrderedDict()  # lines that may have a task to start
         self.held: dict[str, Line] = {}  # serial lines behind a run that has no tasks yet
@@ -57,6 +70,7 @@ class Work:
         self.ready: OrderedDict[str, Lane] = OrderedDict()  # lanes that may have a task to start
         self.chain_sizes: dict[str, int] = {}
         self.unread = True  # due facts may be waiting in the store
+        self.behind_since: datetime | None = None  # more facts have been due than a turn can take
         self.next_fact_at: datetime | None = None
         self.occurrence_timers: Timers[str] = Timers()
         self.stale_timers: Timers[str] = Timers()
@@ -115,10 +129,11 @@ class Work:
         """Put an open task where its state says that it belongs."""
         key = (task.run_id, task.seq)
         self.tasks[key] = task
-        line = lane.lines.get(task.line) or lane.lines.setdefault(task.line, Line())
+        name = task.line if lane.keyed else ""
+        line = lane.lines.get(name) or lane.lines.setdefault(name, Line())
         if task.state == "pending":
             heappush(line.waiting, (run.position or run.id, key))
-            lane.ready[task.line] = line
+            lane.ready[name] = line
             self.ready[task.reflex_id] = lane
         elif task.state == "retrying":
             line.resting.add(key)
@@ -133,7 +148,8 @@ class Work:
         """Call it before the task's state changes. An entry in `waiting` stays until it surfaces."""
         key = (task.run_id, task.seq)
         del self.tasks[key]
-        line = lane.lines[task.line]
+        name = task.line if lane.keyed else ""
+        line = lane.lines[name]
         if task.state == "claimed":
             line.flying -= 1
             if key in lane.foreign:
@@ -144,10 +160,23 @@ class Work:
             line.resting.remove(key)
             self.task_timers.set(key, None)
         if line.waiting:
-            lane.ready[task.line] = line
+            lane.ready[name] = line
             self.ready[task.reflex_id] = lane
         elif not (line.flying or line.resting):
-            self.drop_line(lane, task.line)
+            self.drop_line(lane, name)
+
+    def regroup(self, lane: Lane, keyed: bool) -> None:
+        if keyed == lane.keyed:
+            return
+        keys = ((run.id, seq) for run in lane.runs.values() for seq in range(run.total))
+        tasks = [(self.tasks[key], key not in lane.foreign) for key in keys if key in self.tasks]
+        for task, _ in tasks:
+            self.remove_task(lane, task)
+        for name in list(lane.lines):
+            self.drop_line(lane, name)
+        lane.keyed = keyed
+        for task, ours in tasks:
+            self.add_task(lane, self.runs[task.run_id], task, ours)
 
     def drop_line(self, lane: Lane, name: str) -> None:
         del lane.lines[name]
@@ -162,7 +191,8 @@ class Work:
             if task.state == "claimed":
                 lane.lapsed[key] = task
             else:
-                line = lane.ready[task.line] = lane.lines[task.line]
+                name = task.line if lane.keyed else ""
+                line = lane.ready[name] = lane.lines[name]
                 line.resting.remove(key)
                 heappush(line.waiting, (position(self.runs[task.run_id]), key))
         for reflex_id in self.rate_timers.pop_due(now):

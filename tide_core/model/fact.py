@@ -9,13 +9,13 @@ from pydantic import BeforeValidator, Field, ValidationError
 from tide_core import values
 from tide_core.errors import TideError
 from tide_core.ids import new_id
-from tide_core.model.base import Model, Name, parse_instant, shown, summarize
+from tide_core.model.base import Model, Name, shown, summarize
 from tide_core.model.ledger import StoredFact
 from tide_core.model.reflex import ENGINE_SIGNALS, Reflex
 from tide_core.model.trigger import Op
 
 # As `Instant`, but pydantic writes the text itself, which is several times faster.
-_Instant = Annotated[datetime, BeforeValidator(parse_instant)]
+_Instant = Annotated[datetime, BeforeValidator(values.storable_instant)]
 
 
 class _Fact(Model):
@@ -90,7 +90,7 @@ def to_row(kind: type[Fact], document: Mapping[str, Any], identity: str | None) 
     topic = fields[_TOPIC[fact.kind]]
     try:
         for name in ("payload", "row", "headers", "by"):
-            if content := fields.get(name):
+            if (content := fields.get(name)) is not None and content != {}:
                 values.check(content)
         body = values.sized(kind.__pydantic_serializer__.to_json(fact))
     except ValueError as error:

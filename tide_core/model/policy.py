@@ -63,7 +63,7 @@ class Policy(Model):
     or `skip` those later than `lateAfter`."""
     late_after: Duration | None = None
     """An occurrence that is later than this is skipped. Default: 1h with `catchUp: skip`, otherwise no limit."""
-    max_catch_up: Count = 60
+    max_catch_up: Annotated[int, Field(strict=True, ge=1, le=10_000)] = 60
     """Only this many of the newest due occurrences are considered, and at most this many runs wait under
     `overlap: queue`. Older occurrences share one skipped run. Default: 60."""
     order: Literal["any", "serial"] = "any"

@@ -23,6 +23,7 @@ def migrations() -> list[str]:
 async def prepare(connection: Connection, schema: str, migrate: bool, installation: str | None) -> None:
     scripts = migrations()
     async with connection.transaction():
+        await connection.execute("set local lock_timeout = 0")  # another replica may be migrating
         await connection.execute("select pg_advisory_xact_lock(hashtext('tide'), hashtext($1))", schema)
         applied = 0
         # Not `if not exists`: that needs the right to create, which a role that only uses the ledger lacks.

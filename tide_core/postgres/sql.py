@@ -10,9 +10,18 @@ from tide_core.store.port import MAX_BATCH_BYTES, UNREAD, Changes, Condition
 from tide_core.store.tables import FACTS, RUNS, TASKS, Table
 
 _BY_COLUMN_FROM = 100  # rows
+# A kept plan can use a partial index only if the value is in the statement's text.
+_INDEXED = (("failed", ">", 0), ("reason", "=", "error"), ("state", "=", "fanned"), ("state", "=", "parked"))
 
 HEAD = "select revision, digest, owner from head"
-LOCK = "select from head for update"
+LOCK = "set local lock_timeout = 0; select from head for update"
+# A client that is cut off between a statement and its Sync message keeps its locks, and no timeout of Postgres applies.
+EVICT = """
+select pg_terminate_backend(pid) from pg_stat_activity
+where usename = current_user and datname = current_database() and application_name = 'tide'
+    and state = 'active' and wait_event = 'ClientRead' and query_start < now() - interval '4 seconds'
+    and pid in (select pid from pg_locks where relation in ('head'::regclass, 'facts'::regclass))
+"""
 SIZE = """
 select coalesce(sum(pg_total_relation_size(c.oid)), 0)::bigint
 from pg_class c join pg_namespace n on n.oid = c.relnamespace where n.nspname = $1 and c.relkind = 'r'
@@ -87,6 +96,8 @@ class Arguments(list[Any]):
     def _test(self, column: str, op: str, value: Any) -> str:
         if op == "in":
             return f"{column} = any({self.bind(list(value))})"
+        if (column, op, value) in _INDEXED:
+            return f"{column} {op} {value!r}"
         return f"{column} is null" if value is None else f"{column} {op} {self.bind(value)}"
 
     def rows(self, table: Table[Any], rows: Sequence[Any], columns: Sequence[str]) -> str:

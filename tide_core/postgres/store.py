@@ -21,6 +21,7 @@ from tide_core.values import describe_error
 
 CONNECT_TIMEOUT = 5
 STATEMENT_TIMEOUT = 30  # a server that stops answering must look like an outage, not like a pause
+LOCK_PATIENCE = 5  # then the holder is looked at, and the wait goes on
 PING_EVERY = 10
 _LOWEST_ID = str(UUID(int=0))
 _SETTINGS = {
@@ -30,6 +31,7 @@ _SETTINGS = {
     # A client that freezes while it holds the head must not block its successor.
     "idle_in_transaction_session_timeout": "5s",
     "tcp_user_timeout": "5s",
+    "lock_timeout": f"{LOCK_PATIENCE}s",
     # Every statement has an index. Plans are kept, and one made for an empty table must suit a huge one.
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
@@ -129,7 +131,7 @@ class PostgresStore(_Session):
     ) -> Self:
         """Connect, and bring the tables up to date. A ledger belongs to the first `installation` that opens it."""
         with _translated():
-            pool = await asyncpg.create_pool(
+            pool = await _create_pool(
                 dsn,
                 min_size=1,
                 max_size=8,
@@ -149,6 +151,22 @@ class PostgresStore(_Session):
                 pool.terminate()
                 raise
         return cls(pool, schema)
+
+    async def _fetch(self, statement: str, args: Sequence[Any] = ()) -> list[Any]:
+        with _translated():
+            async with self._pool.acquire() as connection:
+                try:
+                    for _ in range(STATEMENT_TIMEOUT // LOCK_PATIENCE - 1):
+                        try:
+                            return await connection.fetch(statement, *args)
+                        except asyncpg.LockNotAvailableError:
+                            await connection.execute(sql.EVICT)
+                    return await connection.fetch(statement, *args)
+                except TimeoutError:
+                    # After a failover the others are dead too, and each would take as long to show it.
+                    connection.terminate()
+                    await self._pool.expire_connections()
+                    raise
 
     async def append(self, facts: Sequence[StoredFact], origin: str) -> set[str]:
         return set((await self._fetch(*sql.append(facts, self._channel, origin)))[0][0])
@@ -187,6 +205,18 @@ class PostgresStore(_Session):
             await asyncio.wait_for(self._pool.close(), CONNECT_TIMEOUT)
         except TimeoutError:
             self._pool.terminate()
+
+
+async def _create_pool(dsn: str, **options: Any) -> "asyncpg.Pool[Any]":
+    try:
+        pool: asyncpg.Pool[Any] = await asyncpg.create_pool(dsn, **options)
+    except ValueError:  # its text can quote a part of the password
+        raise TideError(
+            "store",
+            "the ledger's address is not of the form postgresql://user:password@host:port/database; "
+            "percent-encode any / # @ or : in the password",
+        ) from None
+    return pool
 
 
 async def _refuse_pooler(connection: "asyncpg.Connection[Any]") -> None:

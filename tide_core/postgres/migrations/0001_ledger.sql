@@ -75,7 +75,7 @@ create table runs (
 );
 create index runs_by_reflex on runs (reflex_id, id);
 create index runs_open on runs (id) where state in ('pending', 'fanned');
-create index runs_failed on runs (reflex_id, id) where failed > 0;
+create index runs_failed on runs (reflex_id, id) where failed > 0 or reason = 'error';
 create index runs_scheduled on runs (reflex_id, scheduled_at) where scheduled_at is not null;
 
 create table tasks (
