@@ -70,7 +70,7 @@ def refused(code, match=None):
 
 
 async def until(check):
-    return await eventually_async(check, timeout=20, every=0.005)
+    return await eventually_async(check, every=0.005)
 
 
 @dataclass

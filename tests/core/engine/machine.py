@@ -58,7 +58,7 @@ class Machine(Rig):
         self.audit = Audit(self)
         self.set, self.armed, self.starts = {}, {}, defaultdict(list)
         self.owed, self.backfilled = set(), set()
-        self.sent, self.keyed = 0, {}
+        self.sent, self.keyed, self.flying_at_edit = 0, {}, set()
         self.breaches = []
 
     async def start(self):
@@ -134,7 +134,13 @@ class Machine(Rig):
             yield f"{id} got another tenant's fact"
         running = (other for other in self.running if other.ctx.reflex_id == id)
         lines = Counter("concurrencyKey" in policy and self.key_of(other) for other in running)
-        if max(lines.values()) > (1 if "order" in policy else policy.get("concurrency", len(self.calls))):
+        limit = 1 if "order" in policy else policy.get("concurrency", len(self.calls))
+        # A limit that an edit narrows does not take a task out of flight, and a lapsed claim keeps its place.
+        kept_its_place = call.ctx.task_id in self.flying_at_edit and any(
+            (event.task.id, event.task.attempt) == (call.ctx.task_id, call.ctx.attempt)
+            for event in self.heard("task.reclaimed")
+        )
+        if lines["concurrencyKey" in policy and self.key_of(call)] > limit and not kept_its_place:
             yield f"{id} runs too many at once"
         self.starts[id].append(self.now)
         if "rateLimit" in policy and sum(self.now - start < timedelta(minutes=1) for start in self.starts[id]) > 2:
@@ -193,6 +199,8 @@ class Machine(Rig):
         id, before = f"{kind}:{tenant}", tide.reflexes()
         for task in await self.tasks(id) if id in self.set else ():
             self.keyed.setdefault(task.id, "concurrencyKey" in self.set[id]["policy"])
+            if task.state == "claimed":
+                self.flying_at_edit.add(task.id)
         if kind != "go" and self.random.random() < 0.2:
             self.set.pop(id, None)
         else:

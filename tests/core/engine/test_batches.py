@@ -82,3 +82,14 @@ async def test_an_attempt_cannot_emit_more_than_a_commit_can_hold(rig):
     await rig.send()
     assert max(await commit_sizes(rig)) < 90 * 2**20
     assert "emit" in (await rig.task()).error
+
+
+async def test_many_listeners_times_many_facts_are_opened_in_several_commits(rig, monkeypatch):
+    monkeypatch.setattr("tide_core.engine.matching.RUNS_PER_TURN", 100)
+    monkeypatch.setattr("tide_core.engine.occurrences.RUNS_PER_TURN", 100)
+    await rig.load(*(reflex(f"{kind}{number}", kind) for number in range(10) for kind in (on("go"), MINUTELY)))
+    await rig.tide.ingest_many([rig.fact()] * 30)
+    rig.skip("25m")
+    while (report := await rig.advance(limit=0)).moved:
+        assert report.runs_created <= 125
+    assert len(await rig.runs()) == 10 * (30 + 25)

@@ -48,6 +48,14 @@ async def test_a_fact_never_joins_a_cancelled_run(rig):
     assert rig.inputs == [["second"]]
 
 
+async def test_large_facts_are_split_between_runs_and_none_is_lost(rig):
+    await rig.load(reflex(policy={"coalesce": {"window": "1m"}}))
+    facts = await rig.tide.ingest_many([rig.fact("go", "x" * 10**6)] * 35)
+    await rig.follow("1m")
+    first, second = await rig.runs()
+    assert [*first.fact_ids, *second.fact_ids] == [fact.id for fact in facts]
+
+
 async def test_a_key_that_raises_skips_that_fact_alone(rig):
     await rig.load(digest(key="${fact.payload.user}"))
     await rig.send({})

@@ -26,6 +26,17 @@ async def test_a_refused_edit_keeps_the_last_accepted_definition_across_a_restar
     assert rig.inputs == ["old"]
 
 
+async def test_a_definition_whose_effect_is_no_longer_offered_stays_and_its_attempts_fail(rig):
+    await rig.load(reflex("a", MINUTELY))
+    await rig.restart(effects={})
+    await rig.follow("1m")
+    task = await rig.task()
+    assert (task.state, "no longer" in task.error) == ("retrying", True)
+    await rig.restart()
+    await rig.follow("1m")
+    assert (await rig.tasks())[0].state == "done"
+
+
 async def test_disabling_takes_effect_even_in_a_refused_edit(rig):
     await rig.load(reflex("a", MINUTELY))
     await rig.load(BROKEN | {"enabled": False}, isolate=True)

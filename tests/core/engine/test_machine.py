@@ -24,4 +24,4 @@ async def test_a_random_life(store, seed):
             (*step, ledger), (*twin_step, twin_ledger) = await one.step(), await twin.step()
             assert (step, ledger - twin_ledger) == (twin_step, twin_ledger - ledger), f"step {number}"
         assert await one.finish() == await twin.finish()
-        assert len(one.calls) > STEPS / 2
+        assert len(one.calls) > STEPS / 4

@@ -70,7 +70,8 @@ class Storm:
             await self.pause()
             if luck > 0.08:
                 return answer
-        elif luck > 0.02 and self.late is not None:
+        elif luck > 0.02 and self.late is not None and proceed.func.__self__ is self.rig.store:
+            # Not under the lock: nothing lands after its transaction has ended.
             self.late.append(asyncio.create_task(self.land(proceed)))
         raise TideError("store", "the connection was lost")
 
@@ -107,12 +108,10 @@ class Storm:
 
         async def finished():
             rig.skip("1s")
-            runs = await rig.runs()
+            pending, runs = await rig.tide.ledger.facts(state="pending"), await rig.runs()
             ticked = any(run.scheduled_at and run.scheduled_at.timestamp() >= end for run in runs)
             waiting = (run for run in runs if not run.scheduled_at or run.scheduled_at.timestamp() <= end)
-            return (
-                ticked and all(run.settled_at for run in waiting) and not await rig.tide.ledger.facts(state="pending")
-            )
+            return ticked and not pending and all(run.settled_at for run in waiting)
 
         self.raging = False
         await asyncio.gather(*self.late or ())
