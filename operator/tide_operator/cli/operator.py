@@ -13,10 +13,10 @@ from pydantic import ValidationError
 
 from tide_core.model.base import summarize
 from tide_operator.controller.main import run
-from tide_operator.controller.tasks import exit_within
 from tide_operator.errors import Failure, Misuse
 from tide_operator.kube import Kube, KubeError
 from tide_operator.settings import Settings
+from tide_operator.tasks import exit_within
 from tide_operator.telemetry import logs
 
 

@@ -12,11 +12,11 @@ from tide_core.graph import Graph, spell
 from tide_core.model.reflex import Reflex
 from tide_core.templates import CelTransform
 from tide_operator.controller.loading import Findings, Parsed, findings_of
-from tide_operator.controller.watching import Watched
 from tide_operator.resources.base import INTAKE, REFLEX, Invalid, Json, brief, read_manifest
 from tide_operator.resources.intake import IntakeSpec
 from tide_operator.resources.nulls import with_nulls
 from tide_operator.resources.reflex import spec_message, translate
+from tide_operator.watching import Watched
 
 _MAX_BODY = 8 << 20  # an object and its old self, at the API server's limit of 3 MiB each
 _MAX_WARNING = 256  # the API server may cut a longer one

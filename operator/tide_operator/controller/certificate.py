@@ -10,10 +10,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tide_operator.controller.tasks import persist
 from tide_operator.kube import SECRET, Kube, KubeError
 from tide_operator.resources.base import Json, Kind
 from tide_operator.settings import WebhookSettings
+from tide_operator.tasks import persist
 
 CONFIGURATION = Kind(
     "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", False

@@ -11,10 +11,10 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from math import ceil
 
-from tide_operator.controller.tasks import background, persist
 from tide_operator.kube import LEASE, Kube, KubeError
 from tide_operator.resources.base import Json
 from tide_operator.settings import LeaseSettings
+from tide_operator.tasks import background, persist
 
 log = logging.getLogger(__name__)
 

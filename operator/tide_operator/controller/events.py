@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 
 from tide_core.graph import spell
 from tide_operator.controller.loading import Parsed
-from tide_operator.controller.watching import Entry
 from tide_operator.kube import EVENT, Kube, KubeError
 from tide_operator.resources.base import GROUP, REFLEX, Json, brief, timestamp
+from tide_operator.watching import Entry
 
 log = logging.getLogger(__name__)
 

@@ -17,14 +17,14 @@ from tide_operator.controller.events import Events
 from tide_operator.controller.ledger import Ledger
 from tide_operator.controller.loading import Loader, Parsed
 from tide_operator.controller.reporting import Reporter
-from tide_operator.controller.tasks import background, first_of, persist, unless
-from tide_operator.controller.watching import Watched
 from tide_operator.effects.job.jobs import Jobs
 from tide_operator.intakes.service import Intakes
 from tide_operator.kube import Kube, KubeError
 from tide_operator.outbound import Outbound
 from tide_operator.settings import Settings
+from tide_operator.tasks import background, first_of, persist, unless
 from tide_operator.telemetry.metrics import Metrics
+from tide_operator.watching import Watched
 
 log = logging.getLogger(__name__)
 

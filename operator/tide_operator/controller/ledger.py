@@ -11,8 +11,8 @@ from tide_core.model.fact import FactInput
 from tide_core.model.ledger import StoredFact
 from tide_core.model.reports import Event
 from tide_core.postgres import PostgresStore
-from tide_operator.controller.tasks import persist
 from tide_operator.settings import DatabaseSettings
+from tide_operator.tasks import persist
 from tide_operator.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)

@@ -13,10 +13,10 @@ from tide_core.admission import LoadReport, Rejected
 from tide_core.errors import Refusal
 from tide_core.graph import Graph
 from tide_core.model.reflex import Reflex
-from tide_operator.controller.tasks import persist
-from tide_operator.controller.watching import Entry, Watched
 from tide_operator.resources.base import Invalid, Json
 from tide_operator.resources.reflex import spec_message, translate
+from tide_operator.tasks import persist
+from tide_operator.watching import Entry, Watched
 
 log = logging.getLogger(__name__)
 

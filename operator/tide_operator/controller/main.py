@@ -13,8 +13,6 @@ from tide_operator.controller.leading import Candidate
 from tide_operator.controller.ledger import Ledger
 from tide_operator.controller.loading import parse
 from tide_operator.controller.serving import probes, serving
-from tide_operator.controller.tasks import background
-from tide_operator.controller.watching import Watched
 from tide_operator.effects.handler import HandlerError, find_handlers
 from tide_operator.errors import Failure, Misuse
 from tide_operator.intakes.service import Intakes
@@ -22,8 +20,10 @@ from tide_operator.kube import Kube
 from tide_operator.outbound import Outbound
 from tide_operator.resources.base import REFLEX
 from tide_operator.settings import Settings
+from tide_operator.tasks import background
 from tide_operator.telemetry.logs import log_event
 from tide_operator.telemetry.metrics import Metrics
+from tide_operator.watching import Watched
 from tide_operator.wiring import wire
 
 Listener = Callable[[Event], None]

@@ -14,10 +14,10 @@ from tide_core.model.reports import Event, Standing
 from tide_operator.controller.events import Events, Notice, transitions
 from tide_operator.controller.loading import Findings, Loader, Parsed
 from tide_operator.controller.status import message_of, status_of
-from tide_operator.controller.tasks import first_of, persist
-from tide_operator.controller.watching import Watched
 from tide_operator.kube import KubeError
+from tide_operator.tasks import first_of, persist
 from tide_operator.telemetry.metrics import Metrics
+from tide_operator.watching import Watched
 
 log = logging.getLogger(__name__)
 

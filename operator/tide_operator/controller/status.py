@@ -9,8 +9,8 @@ from tide_core.model.reflex import Reflex
 from tide_core.model.reports import Standing
 from tide_core.schedule import describe
 from tide_operator.controller.loading import Findings, Parsed
-from tide_operator.controller.watching import Entry
 from tide_operator.resources.base import Json, brief, condition, timestamp
+from tide_operator.watching import Entry
 
 BLIND = "spec.effect: declares neither `writes` nor `emits`, so no loop through it can be seen; list them, or write []"
 

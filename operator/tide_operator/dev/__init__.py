@@ -10,7 +10,6 @@ import uvloop
 from pydantic import SecretStr
 
 from tide_operator.controller.main import run
-from tide_operator.controller.tasks import exit_within, first_of
 from tide_operator.dev.applier import Applier
 from tide_operator.dev.screen import Screen
 from tide_operator.dev.servers import LEASE, Servers, start_servers
@@ -20,6 +19,7 @@ from tide_operator.kube import Kube
 from tide_operator.local import free_port
 from tide_operator.outbound.rules import LOOPBACK, EgressRules
 from tide_operator.settings import DatabaseSettings, LeaseSettings, Settings
+from tide_operator.tasks import exit_within, first_of
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _POLL_SECONDS = 0.5

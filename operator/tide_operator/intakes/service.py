@@ -9,8 +9,6 @@ from datetime import UTC, datetime
 from typing import NoReturn, Self
 
 from tide_core.model.reflex import ENGINE_SIGNALS
-from tide_operator.controller.tasks import background, persist
-from tide_operator.controller.watching import Entry, Watched
 from tide_operator.intakes.delivery import Refused
 from tide_operator.intakes.relay import Relay
 from tide_operator.intakes.server import Reception, serving
@@ -22,6 +20,8 @@ from tide_operator.outbound import Outbound
 from tide_operator.resources.base import INTAKE, Invalid, Json, read_manifest
 from tide_operator.resources.intake import IntakeSpec
 from tide_operator.settings import Settings
+from tide_operator.tasks import background, persist
+from tide_operator.watching import Entry, Watched
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from aiohttp.test_utils import TestServer
 
 from tests.support import eventually_async
 from tests.support.kube import reflex
-from tide_operator.controller.watching import Watched
 from tide_operator.kube import SECRET, Kube, KubeError
 from tide_operator.resources.base import REFLEX
+from tide_operator.watching import Watched
 
 GONE = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}}
 

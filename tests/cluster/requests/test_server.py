@@ -15,11 +15,11 @@ from tests.support.kube import condition, reflex
 from tests.support.requests import NO_ROW, answered, fan_out, request
 from tide_core import MemoryStore, Tide
 from tide_operator.controller.requests import serve
-from tide_operator.controller.tasks import background
 from tide_operator.kube import Kube
 from tide_operator.local import Postgres
 from tide_operator.resources.reflex import translate
 from tide_operator.resources.request import TRANSIENT_LABEL
+from tide_operator.tasks import background
 from tide_operator.wiring import wire
 
 YEARLY = {"cron": {"schedule": "@yearly"}}

@@ -18,12 +18,12 @@ from tide_operator.controller.requests.preview import preview
 from tide_operator.controller.requests.reads import read
 from tide_operator.controller.requests.scope import Scope
 from tide_operator.controller.requests.verbs import Outcome
-from tide_operator.controller.tasks import persist
-from tide_operator.controller.watching import Entry, Watched
 from tide_operator.kube import Kube, KubeError
 from tide_operator.resources.base import REFLEX, REQUEST, Invalid, Json, brief, condition, read_manifest, timestamp
 from tide_operator.resources.reflex import translate
 from tide_operator.resources.request import TRANSIENT_LABEL, RequestSpec
+from tide_operator.tasks import persist
+from tide_operator.watching import Entry, Watched
 
 log = logging.getLogger(__name__)
 

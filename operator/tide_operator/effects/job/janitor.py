@@ -11,10 +11,10 @@ from typing import NoReturn
 
 from tide_core import Tide
 from tide_core.model.ledger import Task
-from tide_operator.controller.tasks import persist
 from tide_operator.effects.job.verdict import Failed, Succeeded, judge, working
 from tide_operator.effects.job.views import Job, Pod, TaskKey
 from tide_operator.kube import JOB, Kube, KubeError
+from tide_operator.tasks import persist
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from tide_core import Tide
-from tide_operator.controller.tasks import background
 from tide_operator.effects.job.janitor import Janitor
 from tide_operator.effects.job.mirror import Mirror
 from tide_operator.effects.job.views import Job, Pod, TaskKey, View, job_of, pod_of
 from tide_operator.kube import JOB, POD, Kube
 from tide_operator.outbound import Outbound
+from tide_operator.tasks import background
 
 # Enough to keep the API server busy, and few enough that a burst neither queues the Lease's renewal behind it
 # nor spends its time on TLS handshakes.

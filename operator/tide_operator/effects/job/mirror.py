@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic, NoReturn, TypeVar
 
-from tide_operator.controller.tasks import persist
 from tide_operator.effects.job import names
 from tide_operator.effects.job.views import TaskKey, View
 from tide_operator.kube import Kube, KubeError
 from tide_operator.resources.base import Json, Kind
+from tide_operator.tasks import persist
 
 V = TypeVar("V", bound=View)
 

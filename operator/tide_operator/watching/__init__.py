@@ -8,11 +8,11 @@ from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
-from tide_operator.controller.stream import stream
-from tide_operator.controller.tasks import background, persist
 from tide_operator.kube import Kube, KubeError
 from tide_operator.resources.base import Json, Kind
 from tide_operator.resources.nulls import last_applied
+from tide_operator.tasks import background, persist
+from tide_operator.watching.stream import stream
 
 T = TypeVar("T")
 
