@@ -37,6 +37,7 @@ kind-test: kind $(VENV)/.test ## Run the end-to-end tests on that cluster
 	E2E_KUBECONFIG=build/kind.kubeconfig $(BIN)/pytest tests/e2e $(ARGS)
 
 bench: $(VENV)/.test $(VENV)/.bench ## Measure Tide and its peers
+	$(BIN)/python -m compileall -q tide_core operator
 	$(BIN)/python -m tests.bench $(ARGS)
 
 chaos: $(VENV)/.test ## Kill and freeze the parts under load, then audit the ledger
