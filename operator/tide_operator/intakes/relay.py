@@ -188,7 +188,7 @@ class Relay(Source):
                 return "SecretUnavailable", f"spec.postgres.connection: {error}"
             case PermanentError():
                 return "ConnectionRefused", f"spec.postgres.connection: {error}"
-            case TideError():
+            case TideError(code="store" | "fenced"):
                 return "LedgerUnavailable", "Tide's ledger is down; rows wait in the outbox"
             case Taken():
                 return "OutboxTaken", (
