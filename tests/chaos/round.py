@@ -10,6 +10,7 @@ import asyncpg
 from tests.chaos import checker, faults, workload
 from tests.chaos.traffic import Receiver, Senders
 from tests.chaos.world import World
+from tide_operator.local.process import LocalError
 
 SECONDS_PER_FAULT = 4
 STALL_SECONDS = 300  # longer than the API server's outage, in which a restarted operator can do nothing
@@ -71,7 +72,10 @@ class Round:
         await self._until("the schedules did not fire", lambda: ledger.fetchval(fired, healed, len(workload.CLOCKS)))
         for name in workload.CLOCKS:
             await faults.apply(self, name, suspend=True)
-        await world.ready()
+        try:
+            await world.ready()
+        except LocalError as error:
+            world.problems.append(str(error))
 
         async def at_rest():
             outbox = await asyncio.to_thread(world.app.sql, "select 1 from tide_outbox.outbox limit 1")
