@@ -106,6 +106,8 @@ def _message(detail: ErrorDetails, roots: list[type[BaseModel]]) -> str:
         return f"unknown key{hint}"
     if kind == "literal_error":
         return f"must be {context['expected']}; found {shown(value)}"
+    if kind == "model_type" and detail["loc"] and (keys := _keys_at(roots, detail["loc"])):
+        return f"must be a map; found {shown(value)}; its keys are {', '.join(keys)}"
     if kind in _EXPECTED:
         quote = kind == "string_type" and isinstance(value, int | float | date)
         return f"must be {_EXPECTED[kind]}; found {shown(value)}" + "; put it in quotes" * quote

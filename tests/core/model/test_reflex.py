@@ -126,6 +126,7 @@ def test_any_real_change_changes_the_version():
         ({"params": {"a": nested(64)}}, "params", "more than 64 levels"),
         ({"params": {"a": nested(40, width=9)}}, "params", "larger than 1 MiB"),
         ({"params": {"a": "x" * 600_000}, "intent": "x" * 600_000}, "", "the limit is 1 MiB"),
+        ({"trigger": {"cron": "0 3 * * *"}}, "trigger.cron", "its keys are schedule, timeZone, skipDates"),
         ({"params": []}, "params", "must be a map; found a list"),
         ({"trigger": {}}, "trigger", "exactly one of clock, cron, interval, fact, manual; found none"),
         ({"trigger": {**SIGNAL, "manual": {}}}, "trigger", "found fact and manual"),
