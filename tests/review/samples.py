@@ -2,7 +2,6 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.support import ROOT
 from tests.support.kube import reflex
 from tide_operator.review.writer import dump
 
@@ -36,11 +35,6 @@ def cron(name, schedule, **spec):
 def link(name, hears, says=None, **spec):
     effect = {"effect": {"emit": {"signal": says}}} if says else {}
     return reflex(name, trigger={"fact": {"signal": hears}}, **effect, **spec)
-
-
-def blocks(page, language):
-    """The fenced blocks of a page under docs/."""
-    return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
 class Repository:

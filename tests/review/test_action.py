@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.review.samples import Repository, blocks, daily, write
+from tests.review.samples import Repository, daily, write
 from tests.support import ROOT
+from tests.support.docs import blocks
 from tide_operator.local import program
 
 GH = """#!/bin/sh

@@ -6,10 +6,13 @@ import shlex
 import shutil
 from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 
-from tests.review.samples import NOW, blocks, write
+from tests.review.samples import NOW, write
 from tests.support import ROOT
+from tests.support.docs import blocks, shell
 from tide_core.templates import CelTransform
 
 
@@ -28,7 +31,7 @@ def test_the_comment(tide, repository):
         text = text.replace(old, new)
     write("billing.yaml", text)
     repository.commit()
-    assert tide("diff", "main", "HEAD", "-o", "markdown", "--at", NOW).out.strip() == comment_in("docs/review.md")
+    assert tide("diff", "main", "HEAD", "-o", "markdown", "--at", NOW).out.strip() == comment_in("README.md")
 
 
 @pytest.mark.parametrize("page", ["review.md", "from-cronjob.md"])
@@ -54,6 +57,22 @@ def test_the_scenario(tide):
 def test_the_flux_manifest(tide):
     [manifest] = (block for block in blocks("gitops.md", "yaml") if "kind: Reflex" in block)
     assert tide("lint", "-", stdin=manifest).err == "1 Reflex: 0 errors, 0 warnings\n"
+
+
+def test_the_commands_for_any_ci(tmp_path, repository):
+    shutil.copytree(ROOT / "examples/billing", tmp_path / "deploy")
+    repository.git("update-ref", "refs/remotes/origin/main", repository.commit())
+    file = tmp_path / "deploy/tide.yaml"
+    file.write_text(file.read_text().replace("concurrency: 20", "concurrency: 30"))
+    repository.commit()
+    assert "up to 30 tasks at once instead of 20" in shell(tmp_path)(*blocks("gitops.md", "sh"))
+
+
+def test_the_schemas_for_editors(tmp_path):
+    shell(tmp_path)(*blocks("review.md", "sh"))
+    for name, document in (("tide", blocks("reflex.md", "yaml")[0]), ("scenario", blocks("scenarios.md", "yaml")[0])):
+        as_json = json.loads(json.dumps(yaml.safe_load(document), default=str))
+        jsonschema.validate(as_json, json.loads((tmp_path / f"{name}.schema.json").read_text()))
 
 
 def test_the_templates():

@@ -1,5 +1,6 @@
 import json
 import random
+from datetime import timedelta
 
 import jsonschema
 import pytest
@@ -7,10 +8,14 @@ import pytest
 from tests.review.samples import NOW, daily, link, typed, write
 from tests.support import ROOT
 from tests.support.kube import manifest, reflex
+from tide_core import Effect, MemoryStore, Tide
+from tide_core.model.base import parse_instant
 from tide_operator.review.manifests import read
 from tide_operator.review.writer import dump
 
 JOB = "effect: {job: {spec: {template: {spec: {containers: [{name: a, image: a, args: ['%s']}]}}}}}"
+LOG = 'effect: {log: {message: "%s"}}'
+ON_FAILURE = "trigger: {fact: {signal: tide.failed}}\n"
 EXAMPLES = sorted(path for path in (ROOT / "examples").iterdir() if path.is_dir())
 
 
@@ -66,6 +71,19 @@ def test_errors(tide, spec, place, message):
         ("trigger: {cron: {schedule: 0 9 * * MON-FRI}}\npolicy: {staleAfter: 25h}", "stale-after", "3d apart"),
         ("policy: {concurrencyKey: a}", "no-effect", "without `concurrency`"),
         (JOB % "${fact.payload.id}", "not-a-template", "job.env"),
+        (LOG % "Hi {{ fact.payload.name }}", "not-a-template", "write ${fact.payload.name}"),
+        (LOG % "Hi $fact.payload.name", "not-a-template", "spec.effect.log.message: '$fact.payload.name' is sent as"),
+        ("params: {region: eu}\n" + LOG % "${params.regoin}", "no-such-key", "did you mean 'region'?"),
+        ("params: {a: {b: 1}}\n" + LOG % "${params.a['c'] + 1}", "no-such-key", "`params.a` has no key 'c'"),
+        ("select: {items: '${params.rows}', mode: batch}", "no-such-key", "it has no keys"),
+        ("trigger: {interval: {every: 1h}}\n" + LOG % "${occurrence.when}", "no-such-key", "it has key, at,"),
+        (ON_FAILURE + "when: fact.paylod.a == 1 // a remark", "no-such-key", "spec.when: `fact` has no key 'paylod'"),
+        (ON_FAILURE + LOG % "${fact.row.id}", "no-such-key", "`fact` has no key 'row'"),
+        (
+            "effect: {log: {message: a}, then: [{emit: {signal: s, dedupeKey: '${task.id}'}}]}",
+            "no-such-key",
+            "spec.effect.then[0].emit.dedupeKey: `task` has no key 'id'",
+        ),
     ],
 )
 def test_warnings(tide, spec, rule, message):
@@ -84,10 +102,41 @@ def test_warnings(tide, spec, rule, message):
         "trigger: {cron: {schedule: '0 18 ? * TUE'}}",
         "params: {country: 'NO', flag: True, rate: 1.50, small: 1e-3}",
         JOB % "${HOME}",
+        ON_FAILURE + "when: fact.payload.a == '%s'" % ("a" * (4096 - len("fact.payload.a == ''"))),
+        JOB % "{{ task.name }} $row.txt",
+        LOG % "${params.?a.orValue(1)} ${has(params.b) ? params.b : 0} ${'c' in params ? params.c : 0}",
+        LOG % "${[{'a': 1}].map(params, params.a)} ${'params.b'} $${params.c} {{ name }} ${fact.payload.any.key}",
     ],
 )
 def test_no_false_alarm(tide, spec):
     assert findings(tide, typed(spec)) == []
+
+
+async def test_lint_knows_every_key_that_the_engine_gives(tide):
+    seen = {}
+
+    async def keep(input, ctx):
+        seen.update(input)
+
+    def keeping(id, trigger, **input):
+        return {"id": id, "intent": "Keep.", "trigger": trigger, "effect": {"name": "keep", "input": input}}
+
+    engine, now = Tide(store=MemoryStore(), effects={"keep": Effect(keep)}), parse_instant(NOW)
+    first = keeping("a", {"interval": {"every": "1h"}}, occurrence="${occurrence}", task="${task}")
+    await engine.load([first, keeping("b", {"fact": {"run": "a"}}, fact="${fact}")], at=now)
+    while "fact" not in seen:
+        now += timedelta(hours=1)
+        await engine.advance(now=now)
+
+    def reading(**variables):
+        paths = [f"${{{name.replace('_', '.')}.{key}}}" for name, keys in variables.items() for key in keys]
+        return {"log": {"message": " ".join(paths)}}
+
+    fact = seen["fact"]
+    listening = reading(fact=fact, fact_stats=fact["stats"], fact_occurrence=fact["occurrence"])
+    a = daily("a", effect=reading(occurrence=seen["occurrence"], task=seen["task"]))
+    found = findings(tide, a, reflex("b", trigger={"fact": {"run": "a"}}, effect=listening))
+    assert [each["message"] for each in found] == []
 
 
 def test_signals_come_from_intakes_and_neighbours_of_the_same_namespace(tide):

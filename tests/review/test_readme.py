@@ -1,14 +1,9 @@
 import re
 
-from tests.review.test_docs import comment_in
 from tests.support import ROOT
 from tests.support.docs import blocks
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]
-
-
-def test_the_comment_is_the_tested_one():
-    assert comment_in("README.md") == comment_in("docs/review.md")
 
 
 def test_the_manifest(tide):

@@ -1,6 +1,5 @@
 """Errors are what the cluster would refuse. Warnings are what it would accept, though probably not as meant."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -13,16 +12,16 @@ from tide_core.model.cron import parse_cron
 from tide_core.model.problems import did_you_mean
 from tide_core.model.reflex import ENGINE_SIGNALS, Reflex
 from tide_core.schedule import is_scheduled, next_occurrence, occurrences_between
+from tide_operator.review import expressions
 from tide_operator.review.catalog import Catalog, catalog
-from tide_operator.review.documents import Document, Path
+from tide_operator.review.documents import Document
+from tide_operator.review.expressions import Doubt, texts
 from tide_operator.review.findings import Finding
 from tide_operator.review.manifests import Manifest, Reading, title
 from tide_operator.review.offsets import shifts
 
 TIDE_SIGNALS = ("tide.failed", "tide.parked", "tide.stale")
 
-_Doubt = tuple[str, Path, str]  # the rule, the field below `spec`, the message
-_EXPRESSION = re.compile(r"\$\{\s*(?:params|occurrence|facts?|rows?|task)[.\[]")
 _NEAR = 200  # names that are searched for a near one
 
 
@@ -48,9 +47,7 @@ def warnings(found: Catalog, now: datetime) -> Iterator[Finding]:
         if id in refused:
             continue
         reflex = compiled.reflex
-        doubts = [*_schedule(reflex, now), *_policy(reflex, now), *sources.unheard(reflex)]
-        if reflex.effect.name == "job":
-            doubts += _not_templates(reflex.effect.input["spec"])
+        doubts = [*_schedule(reflex, now), *_policy(reflex, now), *sources.unheard(reflex), *expressions.doubts(reflex)]
         if compiled.blind and reflex.trigger.fact:
             advice = "so a loop through it would go unseen; set `writes` and `emits`, to [] if there are none"
             doubts.append(("blind", ("effect",), f"it does not say what it writes or emits, {advice}"))
@@ -76,7 +73,7 @@ def _as_typed(manifest: Manifest) -> Iterator[Finding]:
         yield manifest.finding("warning", note.rule, note.path, f"{FieldPath(note.path)}: {note.message}")
 
 
-def _schedule(reflex: Reflex, now: datetime) -> Iterator[_Doubt]:
+def _schedule(reflex: Reflex, now: datetime) -> Iterator[Doubt]:
     trigger = reflex.trigger
     field = ("trigger", "cron", "schedule") if trigger.cron else ("trigger", "clock", "at")
     if trigger.cron:
@@ -95,7 +92,7 @@ def _schedule(reflex: Reflex, now: datetime) -> Iterator[_Doubt]:
         yield "offset-change", field, f"{', and '.join(outcomes)}; to avoid that, choose another hour, or UTC"
 
 
-def _policy(reflex: Reflex, now: datetime) -> Iterator[_Doubt]:
+def _policy(reflex: Reflex, now: datetime) -> Iterator[Doubt]:
     policy = reflex.policy
     if policy.concurrency_key and policy.concurrency is None and policy.order != "serial":
         yield "no-effect", ("policy", "concurrencyKey"), "it does nothing without `concurrency` or `order: serial`"
@@ -118,20 +115,6 @@ def _policy(reflex: Reflex, now: datetime) -> Iterator[_Doubt]:
             yield "stale-after", ("policy", "staleAfter"), f"{problem}; make it longer than that"
 
 
-def _not_templates(job: Any) -> Iterator[_Doubt]:
-    for path, text in _texts(job, ("effect", "job", "spec")):
-        if _EXPRESSION.search(text):
-            yield "not-a-template", path, "a Job's spec is not a template; pass the value in `job.env`, and use $(NAME)"
-
-
-def _texts(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts(item, (*path, key))
-
-
 class _Sources:
     """The signals and writes that the set produces, in each namespace."""
 
@@ -147,7 +130,7 @@ class _Sources:
             if title(manifest.kind, manifest.id) in faulty and isinstance(spec, dict):
                 named = [manifest.name, spec] if manifest.kind == "Intake" else spec.get("effect")
                 for kind in ("signal", "write"):
-                    self.names[manifest.namespace, kind].update(text for _, text in _texts(named, ()))
+                    self.names[manifest.namespace, kind].update(text for _, text in texts(named, ()))
         for id, intake in found.intakes.items():
             namespace, _, name = id.partition("/")
             if signal := intake.signal_of(name):
@@ -155,7 +138,7 @@ class _Sources:
             else:
                 self.outboxes.add(namespace)
 
-    def unheard(self, reflex: Reflex) -> Iterator[_Doubt]:
+    def unheard(self, reflex: Reflex) -> Iterator[Doubt]:
         fact = reflex.trigger.fact
         if fact is None:
             return
