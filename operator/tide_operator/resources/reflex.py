@@ -13,6 +13,7 @@ from tide_core.model.trigger import Trigger
 from tide_operator.effects import EffectSpec
 from tide_operator.effects.handler import PREFIX
 from tide_operator.resources.base import REFLEX, Column, Definition, Invalid, ObjectName, read_manifest
+from tide_operator.resources.misplaced import advised
 from tide_operator.resources.nulls import with_nulls
 from tide_operator.resources.status import ReflexStatus
 from tide_operator.selections import SelectSpec
@@ -56,7 +57,10 @@ def translate(manifest: Mapping[str, Any], namespace: str = "default") -> Reflex
 
     Templates are compiled when the reflex is loaded; `spec_message` names the field in what that refuses.
     """
-    metadata, spec = read_manifest(with_nulls(manifest), ReflexSpec, namespace)
+    try:
+        metadata, spec = read_manifest(with_nulls(manifest), ReflexSpec, namespace)
+    except Invalid as invalid:
+        raise Invalid([(path, advised(path, message)) for path, message in invalid.problems]) from None
     trigger = spec.trigger
     if trigger.fact and trigger.fact.run:
         watched = trigger.fact.model_copy(update={"run": f"{metadata.namespace}/{trigger.fact.run}"})

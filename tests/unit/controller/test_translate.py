@@ -167,6 +167,22 @@ def test_form_does_not_change_the_version():
         (reflex("a", polcy={}), "spec.polcy: unknown key; did you mean 'policy'?"),
         (reflex("a") | {"policy": {}}, "policy: unknown key; indent it, so that it is under `spec`"),
         (reflex("a") | {"spec": None}, "spec.intent: is required; spec.trigger: is required"),
+        (reflex("a", then=[]), "spec.then: unknown key; did you mean `spec.effect.then`?"),
+        (reflex("a", schedule="@daily"), "spec.schedule: unknown key; did you mean `spec.trigger.cron.schedule`?"),
+        (reflex("a", trigger={"signal": "s"}), "spec.trigger.signal: unknown key; did you mean `spec.trigger.fact."),
+        (
+            reflex("a", policy={"concurrencyPolicy": "Forbid"}),
+            "spec.policy.concurrencyPolicy: unknown key; did you mean `spec.policy.overlap`?",
+        ),
+        (
+            reflex("a", effect={"http": {"url": "http://a/", "timeout": "5s"}}),
+            "spec.effect.http.timeout: unknown key; did you mean `spec.policy.timeout`?",
+        ),
+        (reflex("a", effect={"log": {"message": "a", "signal": "s"}}), "spec.effect.log.signal: unknown key; use"),
+        (
+            reflex("a", trigger={}),
+            "spec.trigger: needs exactly one of clock, cron, interval, fact, manual; found none (kubectl drops",
+        ),
         (reflex("A_"), "metadata.name: "),
         (
             reflex("a", trigger={"cron": {"schedule": "@daily", "time_zone": "UTC"}}),
