@@ -64,6 +64,7 @@ def test_retry_takes_up_only_what_failed(tide, kube, service):
     failed = tide("fire", "charge", "--wait", code=1)
     assert "Failed (2/4 done, 2 failed)" in failed.out
     assert "on hold" in failed.err
+    assert f"`tide retry {failed.out.split()[1]} -n {kube.namespace}`" in failed.err
     d, b = tide.json("tasks", "charge", "--failed")
     mend(service)
 
@@ -72,6 +73,15 @@ def test_retry_takes_up_only_what_failed(tide, kube, service):
     assert tide.json("retry", b["run"], "--wait")[0]["done"] == 4
     assert [call.path for call in service.requests] == ["/charge/b", "/charge/d"]
     assert "no failed or cancelled task" in tide("retry", b["run"], code=1).err
+
+
+def test_a_wait_tells_once_why_a_task_is_retried(tide, kube, service):
+    service.answer = lambda call: (503, {"why": "closed"})
+    kube.apply(reflex("flaky", effect={"http": {"url": service.url}}, policy={"retry": {"base": "1h"}}))
+    kube.wait_ready("flaky")
+    told = tide("fire", "flaky", "--wait", "--timeout", "4s", code=1).err
+    assert "the task of flaky is tried again at 20" in told
+    assert told.count("closed") == 1
 
 
 def test_retry_since_by_name_and_label(tide, kube, service):

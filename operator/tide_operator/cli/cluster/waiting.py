@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,8 @@ from tide_operator.resources.base import Json
 
 if TYPE_CHECKING:
     from tide_operator.client import Client
+
+_MOST_DELAYS = 20
 
 
 @asynccontextmanager
@@ -56,6 +58,7 @@ async def run_of_firing(client: "Client", namespace: str, name: str, fact_id: st
 async def ends(client: "Client", runs: Sequence[tuple[str, str]], quiet: bool) -> list[Json]:
     """Wait for each run, given as (namespace, id), and say how it ended."""
     ended = []
+    told: set[str] = set()
     for position, (namespace, run_id) in enumerate(runs, 1):
         which = f" ({position} of {len(runs)})" if len(runs) > 1 else ""
         with progress(f"waiting for run {run_id}{which}") as update:
@@ -63,15 +66,31 @@ async def ends(client: "Client", runs: Sequence[tuple[str, str]], quiet: bool) -
                 run = found["chain"][-1]["run"]
                 if run["state"] in ("settled", "skipped"):
                     break
-                trouble = [run["note"], *(error["error"] for error in found["errors"])]
-                update("; ".join(filter(None, [f"{run['reflex']}{which}: {tally(run) or 'pending'}", *trouble])))
+                update(f"{run['reflex']}{which}: {tally(run) or 'pending'}")
+                for cause, line in _delays(run, found["errors"]):
+                    if cause not in told and len(told) < _MOST_DELAYS:
+                        told.add(cause)
+                        note(line)
         ended.append(run)
         if not quiet:
             detail = one_line("; ".join(filter(None, [tally(run), run["note"]])), 500)
             print(f"run {run_id} of {run['reflex']}: {coloured(run['result'])} ({detail})")
         for error in found["errors"]:
             note(f"  {error['unit'] or 'the task'}: {one_line(error['error'], 1000)}")
+        if run["result"] == "Failed" and not quiet:
+            note(f"Once the cause is gone, `tide retry {run_id} -n {namespace}` tries the failed tasks again.")
     return ended
+
+
+def _delays(run: Json, errors: list[Json]) -> Iterator[tuple[str, str]]:
+    """Why an open run waits: each cause, and a line that tells of it."""
+    if run["note"]:
+        yield run["note"], f"{run['reflex']} waits: {one_line(run['note'], 1000)}"
+    for error in errors:
+        if error["state"] == "retrying":
+            which = f"unit {one_line(error['unit'])}" if error["unit"] else "the task"
+            until = f"{which} of {run['reflex']} is tried again at {error['nextAttemptAt']}"
+            yield error["error"], f"{until}: {one_line(error['error'], 1000)}"
 
 
 def exit_code(runs: Sequence[Json]) -> int:
