@@ -125,9 +125,17 @@ def test_each_save_is_applied(dev):
 
 def test_a_job_with_no_node_is_pointed_out(dev):
     pod = {"containers": [{"name": "main", "image": "busybox"}]}
-    job = reflex("batch", effect={"job": {"spec": {"template": {"spec": pod}}}})
-    (dev.directory / "my, files" / "job.json").write_text(json.dumps(job))
+    dev.kube.apply(reflex("batch", effect={"job": {"spec": {"template": {"spec": pod}}}}))
     dev.printed("default/batch runs Jobs, which cannot start here: use --context")
+
+
+def test_a_mistake_is_told_of_on_saving_and_when_it_fails(dev):
+    select = {"items": [{"id": 2}], "unitKey": "id"}
+    typo = reflex("typo", params={"region": "eu"}, select=select, effect={"log": {"message": "${params.regoin}"}})
+    (dev.directory / "my, files" / "typo.json").write_text(json.dumps(typo))
+    dev.printed(r"typo.json:\d+:\d+: warning: .* did you mean 'region'")
+    dev.kube.tide("fire", "typo")
+    dev.printed("default/typo  attempt 1 for unit 2 failed")
 
 
 def test_intakes_are_served_and_effects_reach_loopback(dev):

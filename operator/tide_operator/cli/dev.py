@@ -15,7 +15,7 @@ def dev(
     port: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))] = 8080,
     duration: Annotated[str | None, Parameter(name="--for")] = None,
     context: str | None = None,
-    handlers: tuple[str, ...] = (),
+    handlers: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
 ) -> None:
     """Run Postgres, a Kubernetes API server and the operator on loopback, and show runs as they happen.
 

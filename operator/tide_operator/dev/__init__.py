@@ -36,8 +36,8 @@ class Options:
 
 
 def develop(options: Options) -> None:
-    screen = Screen()
-    applier = Applier(options.paths, screen, has_nodes=options.context is not None)
+    screen = Screen(has_nodes=options.context is not None)
+    applier = Applier(options.paths, screen)
     find_handlers(list(options.handlers))  # a wrong name should not have to wait for the servers
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from tide_operator.dev.screen import Screen
@@ -10,18 +11,22 @@ from tide_operator.errors import Misuse
 from tide_operator.local import LocalError
 from tide_operator.local.kubectl import Kubectl
 from tide_operator.review import manifests
+from tide_operator.review.catalog import catalog
+from tide_operator.review.lint import warnings
 
 Stamps = dict[str, tuple[int, int]]
 
+# These are about the whole set, and the cluster may hold more than the files. The operator tells of loops itself.
+_NOT_SHOWN = ("cycle", "never-produced", "unknown-reflex")
+
 
 class Applier:
-    def __init__(self, paths: Sequence[Path], screen: Screen, *, has_nodes: bool) -> None:
+    def __init__(self, paths: Sequence[Path], screen: Screen) -> None:
         if any(str(path) == "-" for path in paths):
             raise Misuse("`tide dev` applies files again on each save, so it cannot read standard input: name a file")
         manifests.files(paths)  # refuses a path that does not exist
         self._paths = paths
         self._screen = screen
-        self._has_nodes = has_nodes
         self._seen = self._stamps()
         self._applied: Stamps | None = None
         self._owned: set[tuple[str, str, str]] = set()
@@ -65,10 +70,9 @@ class Applier:
             # kubectl reads the files itself, so that they mean here what they will mean in production.
             files = dict.fromkeys(each.file for each in sorted(fresh, key=lambda each: each.kind != "Namespace"))
             self._report(kubectl, "apply", *(f"--filename={_quoted(file)}" for file in files))
-            for each in fresh:
-                match each.body:
-                    case {"kind": "Reflex", "spec": {"effect": {"job": _}}} if not self._has_nodes:
-                        self._screen.say(f"{each.id} runs Jobs, which cannot start here: use --context", "yellow")
+            for doubt in sorted(warnings(catalog(reading), datetime.now(UTC))):
+                if doubt.file in changed and doubt.rule not in _NOT_SHOWN:
+                    self._screen.say(str(doubt), "yellow")
 
         present = {(each.kind, each.namespace, each.name) for each in objects if each.group == "tide.dev" and each.name}
         self._owned |= present

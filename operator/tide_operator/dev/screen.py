@@ -26,8 +26,10 @@ _STYLES = {"Succeeded": "green", "Failed": "red"}
 
 
 class Screen(logging.Handler):
-    def __init__(self) -> None:
+    def __init__(self, *, has_nodes: bool) -> None:
         super().__init__()
+        self._has_nodes = has_nodes
+        self._warned: set[str] = set()
         self._console = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
         self._second, self._lines = 0, 0
         self._looked_at = 0.0
@@ -77,9 +79,9 @@ class Screen(logging.Handler):
         elif run and event.kind == "run.deferred":
             self._happened(f"{run.reflex_id}  Waiting  {run.note}", "yellow")
         elif task and event.kind in ("task.retrying", "task.failed"):
-            what = f"attempt {task.attempt}" + (f" of {task.unit}" if task.unit else "")
+            what = f"attempt {task.attempt}" + (f" for unit {task.unit}" if task.unit else "")
             then = ", and will be retried" if event.kind == "task.retrying" else ""
-            self._happened(f"{task.reflex_id}  {what} failed{then}: {task.error}", "red")
+            self._happened(f"{task.reflex_id}  {what} failed{then}: {' '.join(str(task.error).split())}", "red")
         elif fact and event.kind == "fact.parked":
             self._happened(f"fact {fact.id} is parked: {fact.note}", "red")
 
@@ -99,14 +101,22 @@ class Screen(logging.Handler):
             return
         self._looked_at = time.monotonic()
         with suppress(KubeError):  # the operator tells of an outage
-            before = self._seen
-            self._seen = {_id(reflex): _standing(reflex) async for reflex in kube.items(REFLEX)}
+            reflexes = [reflex async for reflex in kube.items(REFLEX)]
+            self._point_out_jobs(reflexes)
+            before, self._seen = self._seen, {_id(reflex): _standing(reflex) for reflex in reflexes}
             if self._seen == before != self._shown:
                 self._shown = self._seen
                 await asyncio.to_thread(self.table, kubectl)
                 for id, (refusal, _) in self._seen.items():
                     if refusal:
                         self.say(f"{id} is not ready: {refusal}", "red")
+
+    def _point_out_jobs(self, reflexes: list[Json]) -> None:
+        for reflex in reflexes:
+            match reflex:
+                case {"spec": {"effect": {"job": _}}} if not self._has_nodes and _id(reflex) not in self._warned:
+                    self._warned.add(_id(reflex))
+                    self.say(f"{_id(reflex)} runs Jobs, which cannot start here: use --context", "yellow")
 
     def table(self, kubectl: Kubectl) -> None:
         if rows := kubectl.run("get", "reflexes", "--all-namespaces").stdout:
