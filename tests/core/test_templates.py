@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tide_core.templates import CelTransform, Source, TemplateError, literal, split
+from tide_core.templates import CelTransform, Source, TemplateError, budget, literal, split
 from tide_core.templates import cel as cel_module
 
 DATA = {
@@ -55,6 +55,13 @@ def render(template, data=DATA):
         ("${params.list.sort().map(n, string(n)).join('-').replace('-', '+', 1)}", "1+2-3"),
         ("${params.text.substring(0, 5)}", "héllo"),
         ("${.params.m.a + 1}", 3),
+        (
+            "${[1, true, 1.0, 'a', [1], [1], {'a': null}, {'a': null}, 'a'].distinct()}",
+            [1, True, "a", [1], {"a": None}],
+        ),
+        ("${[timestamp(now), timestamp(now)].distinct().map(t, t.getHours())}", [9]),
+        ("${params.list.sortBy(n, -n)}", [3, 2, 1]),
+        ("${row.?id.optFlatMap(n, params.?m.a).optMap(n, n + 1).orValue(0)}", 3),
         ({"${key}": ["${row.ok}", 1.5, {"c": None}]}, {"${key}": [True, 1.5, {"c": None}]}),
     ],
 )
@@ -80,6 +87,7 @@ def test_renders(template, value):
         ("${now" + ".replace('a', 'b')" * 9 + "}", "8 replace calls"),
         ("${lists.range(5)}", "not offered"),
         ("${_weigh([1])}", "no function _weigh"),
+        (["${1 + 1}"] * 1001, "may have 1,000 expressions"),
     ],
 )
 def test_refused_when_compiled(template, message):
@@ -122,12 +130,52 @@ def test_fails_when_rendered(template, message):
         "${rows.map(n, params)}",
         ["${params}"] * 1000,
         "${params}" * 1000,
+        "${size(" + "+".join(["(" + "+".join(["params"] * 15) + ")"] * 12) + ")}",
+        "${[" + "params," * 500 + "]}",
+        "${[" + "?optional.of(params)," * 190 + "]}",
+        "${[1].map(p, params).map(p, [" + "p," * 800 + "].size())}",
+        "${{" + "".join(f"{n}:params," for n in range(300)) + "}}",
     ],
-    ids=range(7),
+    ids=range(12),
 )
 def test_a_large_value_cannot_be_copied_without_end(template):
     with pytest.raises(TemplateError, match="more than 16 MiB"):
         render(template, {"rows": list(range(9000)), "params": "a" * 100_000})
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "${rows.filter(n, -1 in params)}",
+        "${rows.exists(n, -1 in params)}",
+        "${rows.all(n, !(-1 in params) && n.missing) || true}",
+        "${rows.map(n, -1 in params, n)}",
+        "${rows.map(n, -1 in params || n.missing)}",
+        ["${-1 in params}"] * 1000,
+    ],
+    ids=range(6),
+)
+def test_a_rendering_cannot_compute_without_end(template, monkeypatch):
+    monkeypatch.setattr(budget, "MAX_SECONDS", 0.05)
+    with pytest.raises(TemplateError, match="computes for more than"):
+        render(template, {"rows": list(range(9000)), "params": list(range(100_000))})
+    assert render("${params.list.filter(n, n > 1)}") == [3, 2]
+
+
+def test_the_bounds_leave_room_for_real_work():
+    rows = [{"id": n, "name": f"customer {n}"} for n in range(3000)]
+    line = "'<tr><td>' + string(r.id) + '</td><td>' + r.name + '</td><td>' + r.name.upperAscii() + '</td></tr>'"
+    assert render("${rows.map(r, " + line + ").join()}", {"rows": rows}).count("<tr>") == 3000
+    assert render("${size(params.distinct())}", {"params": list(range(200_000)) * 2}) == 200_000
+    mixed = [1, True, 1.0, "a", [1], [1], {"a": None}, {"a": None}, "a"]
+    assert json.dumps(render("${params.distinct()}", {"params": mixed * 500})) == '[1, true, "a", [1], {"a": null}]'
+    assert render("${" + " + ".join(["string(row.id)", "'-'"] * 12) + "}") == "9007199254740993-" * 12
+    entries = "".join(f"'k{n}': row.ok ? rows[0].id : -row.amount, " for n in range(20))
+    assert render("${{" + entries + "?'no': row.?no, ?'z': params.?m.z, 'w': has(row.id)}}") == {
+        **{f"k{n}": 1 for n in range(20)},
+        "z": 1,
+        "w": True,
+    }
 
 
 def test_each_rendering_has_its_own_budget():
@@ -232,7 +280,7 @@ FORMS = [
     "size({})",
     "({} + {})",
     "{}.map(x, -1 * x + {} + x)",
-    "rows.all(x, string({}) + x.tags.map(k, k).sort().join() != '')",
+    "rows.all(x, string({}) + params.m.map(k, k).sort().join() != '')",
     "{}.exists(row, {} == row)",
     "(has(params.m.z) ? {} : {})",
 ]
@@ -246,9 +294,11 @@ expressions = st.recursive(
 
 
 @fuzz
-@given(expressions)
-def test_rewriting_and_pruning_change_no_result(source):
+@given(expressions, st.booleans())
+def test_rewriting_and_pruning_change_no_result(source, weighed):
+    source = f"[{source}{', 0' * 17}]" if weighed else source
     data = {**DATA, "params": {"list": [3, 1], "m": {"z": 1, "a": 2}}, "row": {"id": 4, "more": 5}}
+    data["rows"] = [{"id": 1}, {"id": 2}]  # one key each, since plain CEL loops over a map in any order
     expected = cel_module._environment(frozenset(data)).compile(source, disable_check=True).eval(data=data)
     try:
         template = CelTransform().compile("${" + source + "}", data)

@@ -17,14 +17,19 @@ _LOOPS = {"map", "filter", "all", "exists", "exists_one", "sortBy", "optMap", "o
 _COPYING = {"lowerAscii", "upperAscii", "split", "trim", "reverse", "format", "quote", "encode", "decode"}
 _COPYING |= {"bytes", "string", "sort", "sortBy", "distinct", "slice", "flatten"}
 _OWN = {"replace", "join", "substring"}
+_FEW = 16  # an expression with more chances than this to copy a value is weighed all through, like a loop
 _STEP = re.compile(
     r"""\.(?!(?:in|true|false|null)\b)([A-Za-z_]\w*)|\[(?:(0|[1-9]\d{0,8})|'([ -&(-\[\]-~]*)')\]""", re.A
 )
 _PATH = re.compile(rf"([A-Za-z_]\w*)((?:{_STEP.pattern}){{0,12}})", re.A)
 
-# A map is looped over in key order, and all that a loop builds is weighed against a budget.
+# A map is looped over in key order, each step looks at the clock, and all that a loop builds is weighed.
 _IN_ORDER = "cel.bind(_t, ", ", type(_t) == map ? _t.map(_k, _k).sort() : _t)"
+_TIMED = "_spent() ? 1 / 0 : ", ""
 _WEIGHED = "cel.bind(_t, ", ", _weigh([_t]) ? _t : null)"
+_WEIGHED_ENTRY = "cel.bind(_t, ", ", _spent() ? 1 / 0 : _weigh(type(_t) == optional_type ? [?_t] : [_t]) ? _t : 0)"
+# CEL's own `distinct` compares every pair. Ours cannot hand back a timestamp, so it is for long lists only.
+_DISTINCT = "cel.bind(_t, ", ", size(_t) > 2000 ? _t._distinct() : _t"
 
 
 class Analysis(NamedTuple):
@@ -38,6 +43,7 @@ class _Bracket:
     function: str = ""  # the one that it calls
     bound: str = ""  # the loop's variable
     argument: int = 0  # the token that starts the latest argument
+    literal: bool = False  # of a list or a map
 
 
 def plain_path(source: str) -> tuple[str | int, ...] | None:
@@ -56,6 +62,7 @@ def analyse(source: str, variables: Collection[str]) -> Analysis:
     reads: Reads = {}
     brackets = [_Bracket(0)]
     loops = replaces = 0
+    heavy = sum(word in ("+", ",") or word in _COPYING for word in words) > _FEW
     in_chain = selecting = False  # after an operand; after an operand and a dot
 
     def wrap(first: int, last: int, around: tuple[str, str]) -> None:
@@ -65,23 +72,30 @@ def analyse(source: str, variables: Collection[str]) -> Analysis:
     method = ""
     for at, token in enumerate(tokens):
         word, top = token[0], brackets[-1]
-        looping = any(bracket.bound for bracket in brackets)
-        operand_ends = in_chain and word not in (".", "(", "[", "{")
-        if looping and operand_ends and "+" in (word, words[top.chain - 1]) and not words[top.chain].isdigit():
-            wrap(top.chain, at - 1, _WEIGHED)
+        weighing = heavy or any(bracket.bound for bracket in brackets)
+        if weighing and in_chain and word not in (".", "(", "[", "{") and not words[top.chain].isdigit():
+            if "+" in (word, words[top.chain - 1]):
+                wrap(top.chain, at - 1, _WEIGHED)
+            elif heavy and top.literal and word in (",", ":", "]", "}") and tokens[at - 1].lastgroup != "string":
+                wrap(top.chain, at - 1, _WEIGHED_ENTRY)
         if not in_chain and not selecting:
             top.chain = at - (words[at - 1] == ".")
         called, method = method, ""
         if word in ("(", "[", "{"):
             bound = words[at + 1] if called in _LOOPS else ""
             brackets.append(_Bracket(at + 1, words[at - 1] if word == "(" else "", bound))
+            brackets[-1].literal = word != "(" and not in_chain
         elif word in (")", "]", "}"):
             brackets.pop()
             if top.bound and top.function in ("map", "optMap"):
                 wrap(top.argument, at - 1, _WEIGHED)
-            elif looping and top.function in _COPYING:
+            elif weighing and top.function in _COPYING:
                 wrap(brackets[-1].chain, at, _WEIGHED)
+            if top.bound:
+                wrap(top.argument, at - 1, _TIMED)
         elif word == ",":
+            if top.bound and top.argument:
+                wrap(top.argument, at - 1, _TIMED)
             top.argument = at + 1
         elif selecting and words[at + 1] == "(":
             method = word
@@ -89,6 +103,9 @@ def analyse(source: str, variables: Collection[str]) -> Analysis:
             replaces += word == "replace"
             if word in ("map", "filter"):
                 wrap(top.chain, at - 2, _IN_ORDER)
+            elif word == "distinct":
+                wrap(top.chain, at - 2, _DISTINCT)
+                after[at + 2] += ")"
             elif word in _OWN:
                 before[at] += "_"
             elif word == "range":

@@ -1,7 +1,7 @@
 """One CEL expression. Only this module touches cel-expr-python."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from difflib import get_close_matches
 from functools import cache, lru_cache
 from typing import Any
@@ -10,7 +10,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_encoders, ext_lists, ext_math, ext_optional, ext_strings
 
 from tide_core.templates.analysis import analyse
-from tide_core.templates.budget import MAX_BUILT, TOO_MUCH, Budget
+from tide_core.templates.budget import MAX_BUILT, TOO_LONG, TOO_MUCH, Budget, clock
 from tide_core.templates.protocol import TemplateError, Variables
 from tide_core.templates.values import from_cel, to_cel
 
@@ -27,9 +27,33 @@ _HARMLESS = re.compile(
 _budget = Budget()
 
 
+def _spent() -> bool:
+    """True once a bound is passed. CEL goes on after an error, so each later step has to be cheap."""
+    clock.tick()
+    return _budget.left < 0
+
+
 def _weigh(value: Any) -> bool:
+    clock.tick()
     _budget.weigh(value)
     return True
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    firsts: dict[Hashable, Any] = {}
+    for item in items:
+        firsts.setdefault(_hashable(item), item)
+    return list(firsts.values())
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, list):
+        return list, *map(_hashable, value)
+    if isinstance(value, dict):
+        return frozenset((_hashable(key), _hashable(item)) for key, item in value.items())
+    if isinstance(value, bytearray):
+        return bytes(value)
+    return type(value) is bool, value  # true is not 1, but 1 is 1.0
 
 
 def _replace(text: str, old: str, new: str, count: int = -1) -> str:
@@ -53,7 +77,8 @@ def _substring(text: str, start: int, end: int | None = None) -> str:
 
 def _declare(impl: Callable[..., Any], returns: cel.Type, *forms: list[cel.Type]) -> cel.FunctionDecl:
     name = impl.__name__
-    overloads = [cel.Overload(f"{name}{len(form)}", returns, form, impl is not _weigh, impl) for form in forms]
+    method = impl not in (_spent, _weigh)
+    overloads = [cel.Overload(f"{name}{len(form)}", returns, form, method, impl) for form in forms]
     return cel.FunctionDecl(name, overloads)
 
 
@@ -73,7 +98,9 @@ def _environment(variables: frozenset[str] | None) -> cel.Env:
         types = {name: text if name == "now" else cel.Type.DYN for name in variables}
         return cel.NewEnv(variables=types, extensions=extensions, options=options)
     functions = [
+        _declare(_spent, cel.Type.BOOL, []),
         _declare(_weigh, cel.Type.BOOL, [items]),
+        _declare(_distinct, items, [items]),
         _declare(_replace, text, [text, text, text], [text, text, text, number]),
         _declare(_join, text, [items], [items, text]),
         _declare(_substring, text, [text, number], [text, number, number]),
@@ -102,6 +129,8 @@ def compile_cel(source: str, variables: frozenset[str]) -> tuple[Callable[[Varia
             failed, value = True, str(error.__cause__ or error)
         if _budget.left < 0:
             raise TemplateError(TOO_MUCH)
+        if clock.late:
+            raise TemplateError(TOO_LONG)
         if failed:
             raise TemplateError(_explain(str(value)))
         return from_cel(value)
@@ -158,6 +187,7 @@ _PLAIN = {
     "Invalid container type": "something that is not a list or a map is indexed",
     "Iteration budget": "its loops pass 10,000 steps; select fewer rows, or use a task for each",
     "recursion limit": "it nests deeper than 32 levels; simplify it",
+    "codepoint limit": "it has too many parts; simplify it",
     "Unimplemented type": "the value is optional; end it with .orValue(…)",
     "construction from null": "a string holds a lone surrogate, which expressions cannot handle",
 }

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from tide_core.templates.analysis import plain_path
-from tide_core.templates.budget import MAX_BUILT, Budget
+from tide_core.templates.budget import MAX_BUILT, Budget, clock
 from tide_core.templates.cel import compile_cel
 from tide_core.templates.protocol import Template, TemplateError, Variables
 from tide_core.templates.syntax import MAX_LENGTH, Source, brief, split
 from tide_core.templates.values import SCALARS, as_text, fresh
 
 MAX_DEPTH = 64
+MAX_COMPUTED = 1000  # expressions in a template, plain paths aside: each takes a while to compile
 _FEW = 32  # a template with more expressions could copy one large value without end, so its values are weighed
 
 Render = Callable[[Variables], Any]
@@ -35,7 +36,7 @@ class CelTransform:
         compiler = _Compiler(variables)
         part = compiler.part(template, 0)
         render = part if callable(part) else lambda _: part
-        return _Template(_metered(render) if compiler.expressions > _FEW else render, frozenset(compiler.uses))
+        return compiler.template(render)
 
     def condition(self, text: str, variables: Collection[str]) -> Template:
         text = text.strip()
@@ -46,7 +47,7 @@ class CelTransform:
             text = first.text
         compiler = _Compiler(variables)
         render = compiler.expression(text)
-        return _Template(lambda values: bool(render(values)), frozenset(compiler.uses))
+        return compiler.template(lambda values: bool(render(values)))
 
 
 class _Compiler:
@@ -54,6 +55,10 @@ class _Compiler:
         self.variables = frozenset(variables)
         self.uses: set[str] = set()
         self.expressions = 0
+        self.computed = 0
+
+    def template(self, render: Render) -> Template:
+        return _Template(_metered(render) if self.computed or self.expressions > _FEW else render, frozenset(self.uses))
 
     def part(self, template: Any, depth: int) -> Any:
         """A function that renders it or, for a constant scalar, the value itself."""
@@ -95,8 +100,11 @@ class _Compiler:
         path = plain_path(source)
         if path and path[0] in variables:
             self.uses.add(str(path[0]))
-            evaluate = _reader(path, lambda values: compile_cel(source, variables)[0](values))
+            evaluate = _reader(path, _metered(lambda values: compile_cel(source, variables)[0](values)))
         else:
+            self.computed += 1
+            if self.computed > MAX_COMPUTED:
+                raise TemplateError(f"a template may have {MAX_COMPUTED:,} expressions, plain paths aside; use a loop")
             try:
                 evaluate, uses = compile_cel(source, variables)
             except TemplateError as error:
@@ -120,6 +128,7 @@ class _Compiler:
 def _metered(render: Render) -> Render:
     def start(values: Variables) -> Any:
         _budget.left = MAX_BUILT
+        clock.reset()
         return render(values)
 
     return start
@@ -127,6 +136,7 @@ def _metered(render: Render) -> Render:
 
 def _weighed(evaluate: Render) -> Render:
     def weigh(values: Variables) -> Any:
+        clock.tick()
         _budget.weigh(value := evaluate(values))
         return value
 
