@@ -4,7 +4,10 @@ import asyncio
 import re
 import socket
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from weakref import WeakValueDictionary
 
 from tide_core.errors import PermanentError
 from tide_operator.kube import Kube
@@ -22,6 +25,11 @@ _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_V6 = ip_network("2000::/3")
 # Not public, whatever this Python says: Azure's host agent, IETF assignments, Teredo and 6to4.
 _SPECIAL = [ip_network(text) for text in ("168.63.129.16/32", "192.0.0.0/24", "2001::/23", "2002::/16")]
+
+# A name server that never answers holds a thread for many seconds. The loop's own few threads find the ledger and the
+# API server, so tenants get others, and each namespace only some of those.
+_RESOLVING = ThreadPoolExecutor(64, "resolver")
+_LOOKUPS_AT_ONCE = 8
 
 
 class Refused(PermanentError):
@@ -43,7 +51,8 @@ def _meant(text: str) -> Address:
 
 
 async def system_resolver(host: str) -> list[str]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    ask = partial(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
+    found = await asyncio.get_running_loop().run_in_executor(_RESOLVING, ask)
     return [str(info[4][0]) for info in found]
 
 
@@ -54,6 +63,7 @@ class Egress:
         self._ledger = servers_of(ledger_dsn) if ledger_dsn else []
         self._resolver = resolver or system_resolver
         self._permitted = Brief(self._decide, 2)
+        self._lookups: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def resolve(self, namespace: str, host: str, port: int) -> list[str]:
         """Those of the host's addresses that the namespace may dial. Raises `Refused` if there are none."""
@@ -64,9 +74,9 @@ class Egress:
         if host != "localhost" and _LABEL.fullmatch(host) and await self._cluster.service_named(namespace, host):
             host = f"{host}.{namespace}.svc"
         name = host.rstrip(".")
-        verdicts = {
-            text: await self._objection(namespace, name, _meant(text), port) for text in await self._look_up(host)
-        }
+        async with self._lookups.setdefault(namespace, asyncio.Semaphore(_LOOKUPS_AT_ONCE)):
+            addresses = await self._look_up(host)
+        verdicts = {text: await self._objection(namespace, name, _meant(text), port) for text in addresses}
         if permitted := [text for text, objection in verdicts.items() if objection is None]:
             return permitted
         address, objection = next(iter(verdicts.items()))

@@ -1,7 +1,12 @@
-"""A limit on what a Postgres server may send. asyncpg has none, and one row can hold a gigabyte."""
+"""Limits on what a Postgres server may send. asyncpg has none.
+
+One row can hold a gigabyte. And at login, the server says how often the password is hashed, on the event loop.
+"""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
 
 import asyncpg
 
@@ -13,44 +18,94 @@ else:
     _Connection = asyncpg.Connection
 
 MAX_FETCH = 64 * MIB
+MAX_LOGIN = 64 << 10
+MAX_ITERATIONS = 100_000  # Postgres's default is 4,096
+
+_ITERATIONS = re.compile(rb",i=(\d+)")
 
 
 class Meter(asyncio.Protocol):
-    """Stands between the transport and asyncpg, and cuts the connection once `limit` bytes have come."""
+    """Stands between the transport and asyncpg, and cuts the connection once a limit is passed."""
 
-    def __init__(self, inner: asyncio.Protocol, transport: asyncio.Transport) -> None:
-        self._inner = inner
+    def __init__(self, inner: Any, transport: asyncio.BaseTransport | None = None) -> None:
+        self.inner = inner
+        self.refusal: str | None = None  # of the login
         self._transport = transport
-        self.limit: int | None = None
-        self.count = 0
+        self._login: bytes | None = b""  # what has come, until `start`
+        self._left = MAX_LOGIN
 
     def start(self, limit: int) -> None:
-        self.limit, self.count = limit, 0
+        self._login, self._left = None, limit
 
     @property
     def tripped(self) -> bool:
-        return self.limit is not None and self.count > self.limit
+        return self._left < 0 or self.refusal is not None
 
     def data_received(self, data: bytes) -> None:
-        self.count += len(data)
+        self._left -= len(data)
+        if self._login is not None and not self.refusal:
+            self._login += data
+            if self._left < 0:
+                self.refusal = f"it sends more than {MAX_LOGIN >> 10} KiB at login"
+            elif sum(map(float, _ITERATIONS.findall(self._login))) > MAX_ITERATIONS:
+                self.refusal = (
+                    f"it asks for more than {MAX_ITERATIONS:,} SCRAM iterations; "
+                    "lower scram_iterations, and set the password again"
+                )
         if self.tripped:
-            self._transport.abort()
+            cast("asyncio.Transport", self._transport).abort()
         else:
-            self._inner.data_received(data)
+            self.inner.data_received(data)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = transport
+        self.inner.connection_made(transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._inner.connection_lost(exc)
+        self.inner.connection_lost(exc)
 
     def pause_writing(self) -> None:
-        self._inner.pause_writing()
+        self.inner.pause_writing()
 
     def resume_writing(self) -> None:
-        self._inner.resume_writing()
+        self.inner.resume_writing()
+
+
+class _Proxy:
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+class MeteringLoop(_Proxy):
+    """The event loop, for `asyncpg.connect`: the only way to get between it and the server before the login."""
+
+    meter: Meter | None = None  # the latest
+
+    async def create_connection(self, factory: Callable[[], Any], *args: Any, **options: Any) -> tuple[Any, Any]:
+        transport, meter = await self._real.create_connection(lambda: Meter(factory()), *args, **options)
+        self.meter = meter
+        return transport, meter.inner
+
+    async def start_tls(self, *args: Any, **options: Any) -> Any:
+        transport = await self._real.start_tls(*args, **options)
+
+        def set_protocol(protocol: Any) -> None:
+            self.meter = Meter(protocol, transport)
+            transport.set_protocol(self.meter)
+
+        metered: Any = _Proxy(transport)
+        metered.set_protocol = set_protocol
+        return transport and metered
 
 
 class Metered(_Connection):
+    """A connection that was made on a `MeteringLoop`."""
+
     def __init__(self, protocol: Any, transport: Any, *rest: Any) -> None:
         super().__init__(protocol, transport, *rest)
-        self.meter = Meter(protocol, transport)
-        transport.set_protocol(self.meter)
+        self.meter: Meter = transport.get_protocol()
+        self.meter.start(MAX_FETCH)
         self.base_names: dict[int, str] = {}  # of the database's own types, by oid

@@ -12,7 +12,7 @@ import asyncpg
 from tide_operator.outbound.columns import set_codecs
 from tide_operator.outbound.dsn import DsnError, parse_dsn, tls_for
 from tide_operator.outbound.egress import Egress, Refused
-from tide_operator.outbound.meter import Metered
+from tide_operator.outbound.meter import Metered, MeteringLoop
 from tide_operator.outbound.query import Query
 from tide_operator.outbound.redact import SHORT, Redactor
 from tide_operator.outbound.refs import Connection
@@ -73,23 +73,30 @@ class Database:
         dsn = self._dsn
 
         async def dial(tls: ssl.SSLContext | bool) -> Metered:
-            # Whatever is left out here, asyncpg takes from the operator's environment and home directory.
-            return await asyncpg.connect(
-                host=address,
-                port=port,
-                user=dsn.user,
-                password=dsn.password,
-                database=dsn.database,
-                ssl=tls,
-                direct_tls=False,
-                target_session_attrs=cast("Any", dsn.target),
-                krbsrvname="postgres",
-                gsslib="gssapi",
-                server_settings={"application_name": "tide", **dsn.settings},
-                statement_cache_size=0,  # a cached plan breaks behind PgBouncer, and when a table is altered
-                timeout=CONNECT_SECONDS,
-                connection_class=Metered,
-            )
+            loop = MeteringLoop(asyncio.get_running_loop())
+            try:
+                # Whatever is left out here, asyncpg takes from the operator's environment and home directory.
+                return await asyncpg.connect(
+                    host=address,
+                    port=port,
+                    user=dsn.user,
+                    password=dsn.password,
+                    database=dsn.database,
+                    ssl=tls,
+                    direct_tls=False,
+                    target_session_attrs=cast("Any", dsn.target),
+                    krbsrvname="postgres",
+                    gsslib="gssapi",
+                    server_settings={"application_name": "tide", **dsn.settings},
+                    statement_cache_size=0,  # a cached plan breaks behind PgBouncer, and when a table is altered
+                    timeout=CONNECT_SECONDS,
+                    connection_class=Metered,
+                    loop=cast("Any", loop),
+                )
+            except Exception:
+                if loop.meter and loop.meter.refusal:
+                    raise OSError(loop.meter.refusal) from None
+                raise
 
         if self._mode == "disable" and self._ca is None:
             return await dial(False)

@@ -1,5 +1,6 @@
 """What an HTTP reply means."""
 
+import codecs
 import re
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -15,6 +16,7 @@ from tide_operator.outbound.values import Unavailable, exact_json
 
 MAX_WAIT = timedelta(days=1)
 _EXCERPT = 1000
+_NO_CHARSETS = ("punycode", "idna")  # Python would decode these, in quadratic time
 _LINK = re.compile(r'<([^<>]*)>((?:"[^"]*"|[^"<])*)')
 _REL = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))', re.IGNORECASE)
 
@@ -41,7 +43,8 @@ class Reply:
         self._response = response
         self._redact = redact
         try:
-            text = content.decode(response.charset or "utf-8", "replace")
+            charset = codecs.lookup(response.charset or "utf-8").name
+            text = content.decode("utf-8" if charset in _NO_CHARSETS else charset, "replace")
         except (LookupError, ValueError):  # not a charset
             text = content.decode("utf-8", "replace")
         self._text = text.removeprefix("\ufeff")

@@ -1,5 +1,6 @@
 """What a tenant's connection string can and cannot reach. All servers are the tests' own, on loopback."""
 
+import asyncio
 from urllib.parse import urlsplit
 
 import pytest
@@ -59,6 +60,17 @@ async def test_the_next_server_is_tried_and_pairs_are_read(ask, database, closed
     assert await ask(pairs + "options='-c search_path=mine'", "show search_path") == "mine"
 
 
+async def test_a_login_without_end_is_cut(ask):
+    async def greet(_, writer):
+        writer.write(b"N\x7f\xff\xff\xff" + b"x" * 100_000)
+        await writer.drain()
+        writer.close()
+
+    async with await asyncio.start_server(greet, "127.0.0.1", 0) as server:
+        with pytest.raises(Unavailable, match="more than 64 KiB at login"):
+            await ask(f"postgresql://app@127.0.0.1:{server.sockets[0].getsockname()[1]}/app?sslmode=disable")
+
+
 async def test_tls_goes_by_the_name_and_the_ca_of_a_secret(ask, database, certificate, names, tmp_path):
     names["db.example.test"] = names["other.example.test"] = ["127.0.0.1"]
     encrypted, ca = "select ssl from pg_stat_ssl where pid = pg_backend_pid()", certificate.file.read_text()
@@ -69,6 +81,10 @@ async def test_tls_goes_by_the_name_and_the_ca_of_a_secret(ask, database, certif
         assert await ask(wrong + "?sslmode=verify-ca", encrypted, ca) is True
         assert await ask(wrong, encrypted) is True
         assert await ask(wrong + "?sslmode=disable", encrypted) is False
+        server.sql(f"create role slow login password 'SCRAM-SHA-256$100001:c2FsdA==${'A' * 43}=:{'A' * 43}='")
+        for mode in ("require", "disable"):
+            with pytest.raises(Unavailable, match="more than 100,000 SCRAM iterations"):
+                await ask(right.replace("//postgres:", "//slow:") + f"?sslmode={mode}")
         with pytest.raises(Unavailable, match="Hostname mismatch"):
             await ask(wrong, encrypted, ca)
         with pytest.raises(Unavailable, match="certificate verify failed"):

@@ -1,10 +1,13 @@
 """The guard. Tests of addresses beyond loopback ask only for its verdict, which opens no connection."""
 
+import asyncio
+
 import pytest
 
 from tests.support import eventually_async
 from tide_operator.kube import Kube, KubeError
-from tide_operator.outbound.egress import Refused
+from tide_operator.outbound.egress import Egress, Refused
+from tide_operator.outbound.rules import LOOPBACK, EgressRules
 from tide_operator.outbound.values import Unavailable
 
 # Public, and in tests only ever compared.
@@ -180,3 +183,21 @@ async def test_work_goes_on_while_the_api_server_is_away(new_rig, kube, service,
         assert (await rig.attempt(effect)).state == "done"
     kube("delete", "secret", "api")
     assert "no Secret api" in (await rig.attempt(effect)).error
+
+
+async def test_names_that_never_resolve_hold_up_only_their_own_namespace(rig):
+    asked, gate = [], asyncio.Event()
+
+    async def resolver(host):
+        if host.endswith(".silent.test"):
+            asked.append(host)
+            await gate.wait()
+        return ["127.0.0.1"]
+
+    egress = Egress(rig.outbound.kube, EgressRules(allow=LOOPBACK), None, resolver)
+    stuck = asyncio.gather(*(egress.resolve("noisy", f"{n}.silent.test", 80) for n in range(100)))
+    await eventually_async(lambda: asked)
+    assert await egress.resolve("calm", "fine.example.test", 80) == ["127.0.0.1"]
+    assert len(asked) == 8
+    gate.set()
+    assert len(await stuck) == 100

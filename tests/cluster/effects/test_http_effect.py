@@ -111,6 +111,7 @@ async def test_replies_keep_their_digits_and_their_text(rig, service):
         (b"42", "text/plain", "42"),
         (b"caf\xe9", "text/plain; charset=latin-1", "café"),
         (b"{oops", "application/json; charset=nonsense", "{oops"),
+        (b"caf-dma", "text/plain; charset=Punycode", "caf-dma"),
         (b"", "application/json", None),
     ):
         service.answer = lambda _, content=content, media=media: (200, content, {"Content-Type": media})
