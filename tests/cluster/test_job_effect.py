@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -171,6 +171,21 @@ async def test_a_cancel_or_a_timeout_between_two_leaders_deletes_the_job(rig):
     async with rig.term():
         await rig.tasks("failed")
         await rig.jobs(0)
+
+
+async def test_a_new_leader_counts_the_time_for_which_a_job_could_not_start(rig):
+    await rig.define(policy=ONCE, **rows(1, 2))
+    async with rig.term():
+        await rig.fire()
+        stuck, resumed = await rig.jobs(2)
+    for job, minutes in ((stuck, 11), (resumed, 1)):
+        status = {"startTime": timestamp(datetime.now(UTC) - timedelta(minutes=minutes))}
+        await rig.api.patch(JOB, rig.namespace, job["metadata"]["name"], {"status": status}, "status")
+    async with rig.term():
+        [task] = await rig.tasks("failed")
+        assert f"{stuck['metadata']['name']} failed: for 10m, no pod could be created" in task.error
+        await rig.pod(resumed, 0)
+        await rig.tasks("done")
 
 
 async def test_a_retry_waits_for_the_old_pod_and_then_names_it(rig):

@@ -39,6 +39,12 @@ def pod(name="p", phase="Running", init=None, meta=None, status=None, **states):
     )
 
 
+def test_a_pod_has_stood_still_only_since_its_last_init_container_ended():
+    step = {"terminated": {"exitCode": 0, "finishedAt": "2026-03-01T02:00:00Z"}}
+    assert pod(main={"waiting": {}}).idle_since.hour == 0
+    assert pod(init={"step": step}, main={"waiting": {}}).idle_since.hour == 2
+
+
 def shard(name, index):
     return pod(name, meta={"annotations": {"batch.kubernetes.io/job-completion-index": index}}, main=ended(0))
 

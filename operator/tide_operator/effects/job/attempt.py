@@ -42,8 +42,8 @@ class Attempt:
         with self._jobs.attending(self._key, self._ctx.attempt) as self._changed:
             try:
                 scope = await self._jobs.scope(self._namespace)
-                job = self._job_among(scope.jobs.of(self._key)) or await self._start(scope)
-                return await self._follow(scope, job)
+                adopted = self._job_among(scope.jobs.of(self._key))
+                return await self._follow(scope, adopted or await self._start(scope), adopting=bool(adopted))
             except asyncio.CancelledError:
                 if self._ctx.stopped and not self._ctx.handing_over:
                     # Should this fail, the janitor does it once the ledger has the attempt's end.
@@ -104,7 +104,7 @@ class Attempt:
                 await self._change(min(deadline - time.monotonic(), _WATCH_LAG))
             fresh = not left or late
 
-    async def _follow(self, scope: Scope, job: Job) -> Any:
+    async def _follow(self, scope: Scope, job: Job, adopting: bool) -> Any:
         unseen_until = time.monotonic() + _WATCH_LAG
         stall: tuple[int, float] | None = None  # how many pods had ended when it began, and when it is a failure
         while True:
@@ -117,7 +117,10 @@ class Attempt:
             if not isinstance(verdict, Stalled):
                 stall = None
             elif stall is None or stall[0] != verdict.ended:
-                stall = (verdict.ended, self._deadline())
+                # The time that it stood still under the last leader counts too.
+                since = verdict.subject.idle_since if adopting else None
+                stall = (verdict.ended, self._deadline() - (max(0, time.time() - since.timestamp()) if since else 0))
+            adopting = False
 
             now = time.monotonic()
             due = min(stall[1] if stall else float("inf"), float("inf") if seen else unseen_until)

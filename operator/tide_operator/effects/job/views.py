@@ -40,6 +40,7 @@ class Job(View):
     complete: bool
     failure: str | None
     finished_at: datetime | None
+    idle_since: datetime | None  # if it has no pod; None if it has had one
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,7 @@ class Pod(View):
     disruption: str | None  # what stopped it from outside
     obstacle: str | None  # why it has not started
     message_limit: int
+    idle_since: datetime  # if nothing in it runs
 
 
 def _number(text: str | None) -> int | None:
@@ -84,7 +86,11 @@ def _conditions(status: Json, holding: str = "True") -> dict[str, Json]:
 def job_of(body: Json) -> Job:
     metadata, spec = body["metadata"], body["spec"]
     notes = metadata.get("annotations") or {}
-    conditions = _conditions(body.get("status") or {})
+    status = body.get("status") or {}
+    conditions = _conditions(status)
+    # Kubernetes sets `startTime` anew when a suspended Job resumes.
+    began = status.get("startTime") or (None if status.get("conditions") else metadata["creationTimestamp"])
+    had_pods = any(status.get(key) for key in ("active", "terminating", "succeeded", "failed"))
     failed = conditions.get("Failed") or conditions.get("FailureTarget")
     end = conditions.get("Complete") or conditions.get("Failed")
     declared = notes.get(names.CONTAINERS) or spec["template"]["spec"]["containers"][0]["name"]
@@ -103,6 +109,7 @@ def job_of(body: Json) -> Job:
         finished_at=datetime.fromisoformat(end.get("lastTransitionTime") or metadata["creationTimestamp"])
         if end
         else None,
+        idle_since=datetime.fromisoformat(began) if began and not had_pods else None,
     )
 
 
@@ -125,6 +132,7 @@ def pod_of(body: Json) -> Pod:
         for name, state in (init | main).items()
         if (wait := state.get("waiting")) and wait.get("reason") != "PodInitializing"
     )
+    ends = [state.get("terminated", {}).get("finishedAt") for state in (init | main).values()]
     failed = status.get("phase") == "Failed"
     containers = len(inits) + len(spec["containers"]) + len(spec.get("ephemeralContainers") or ())
     return Pod(
@@ -138,4 +146,5 @@ def pod_of(body: Json) -> Pod:
         disruption=_why(status if failed else None) or _why(_conditions(status).get("DisruptionTarget")),
         obstacle=next(waits, None) or _why(_conditions(status, "False").get("PodScheduled")),
         message_limit=min(_MESSAGE_BYTES, _POD_MESSAGE_BYTES // containers),
+        idle_since=max(map(datetime.fromisoformat, filter(None, [metadata["creationTimestamp"], *ends]))),
     )
