@@ -20,7 +20,8 @@ from tide_operator.outbound.secrets import SecretError
 
 log = logging.getLogger(__name__)
 
-MAX_HELD = 64 << 20  # for all requests in flight; one Intake gets half, so that its flood leaves room for the others
+# For all requests in flight. An Intake gets half and a namespace three quarters, so that a flood leaves room.
+MAX_HELD = 64 << 20
 MAX_CONNECTIONS = 4096
 MAX_HEADER_BYTES = 32 << 10
 READ_SECONDS = 10
@@ -37,8 +38,8 @@ class Reception:
     """Finds a request's Intake by `<namespace>/<name>`, and sees it through. `find` may raise Refused."""
 
     def __init__(self, find: Callable[[str], Source | None]) -> None:
-        self.answers: Counter[tuple[str, str, int]] = Counter()
         self.held = 0
+        self._held_by: Counter[str] = Counter()
         self._find = find
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
@@ -54,8 +55,6 @@ class Reception:
             answer = web.Response(status=refusal.code, body=body, content_type="application/json", headers=headers)
         if not request.content.is_eof() or request.content.exception():
             answer.force_close()  # or the rest of the body would be taken for the next request
-        if door:
-            self.answers[door.namespace, door.name, answer.status] += 1
         return answer
 
     def _door(self, request: web.BaseRequest) -> Door:
@@ -74,10 +73,12 @@ class Reception:
 
         def charge(size: int) -> None:
             nonlocal charged
-            if self.held - charged >= MAX_HELD or door.held - charged >= MAX_HELD // 2:
+            ours = self._held_by[door.namespace]
+            if max(self.held - charged, (ours - charged) * 4 // 3, (door.held - charged) * 2) >= MAX_HELD:
                 raise Refused(429, "too many deliveries at once; send it again in a moment")
             charged += size
             self.held += size
+            self._held_by[door.namespace] += size
             door.held += size
 
         try:
@@ -98,6 +99,7 @@ class Reception:
             return await door.receive(scheme, request.headers, body)
         finally:
             self.held -= charged
+            self._held_by[door.namespace] -= charged
             door.held -= charged
 
 

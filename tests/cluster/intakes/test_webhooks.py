@@ -153,6 +153,23 @@ async def test_a_flood_gets_429_and_leaves_room_for_other_intakes(rig, size, cou
     assert await rig.post(body) == 202
 
 
+async def test_a_namespace_with_many_intakes_leaves_room_for_others(rig, monkeypatch):
+    monkeypatch.setattr(server, "MAX_HELD", 20 * 34_000)  # room for 20 small deliveries
+    monkeypatch.setattr(webhook, "COMMIT_SECONDS", 120)
+    await asyncio.gather(*(rig.webhook(name=name) for name in "abc"))
+    gate, waiting = asyncio.Event(), []
+
+    async def slow_ledger():
+        waiting.append(1)
+        await gate.wait()
+
+    rig.before = slow_ledger
+    flood = [asyncio.create_task(rig.post(name=name)) for name in "abc" * 10]
+    await eventually_async(lambda: len(waiting) + sum(task.done() for task in flood) == 30)
+    gate.set()
+    assert 11 < (await asyncio.gather(*flood)).count(202) <= 16
+
+
 async def test_idle_and_slow_senders_are_bounded(rig, monkeypatch):
     await rig.webhook()
     monkeypatch.setattr(server, "MAX_CONNECTIONS", 2)
