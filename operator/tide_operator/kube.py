@@ -15,7 +15,7 @@ from aiohttp.http import HttpProcessingError
 from kubernetes.aio.client.rest import RESTClientObject
 from multidict import CIMultiDict
 
-from tide_operator import credentials
+from tide_operator import credentials, nesting
 from tide_operator.resources.base import Json, Kind
 
 SECRET = Kind("v1", "Secret", "secrets")
@@ -153,8 +153,7 @@ class Kube:
         """Any call that answers in JSON; the options are those of `raw`."""
         data = await self.raw(method, path, body, **options)
         try:
-            # The standard parser, since the server allows deeper nesting than pydantic's does.
-            answer: Json = json.loads(data)
+            answer: Json = nesting.loads(data)
         except (ValueError, RecursionError) as error:
             raise KubeError(502, f"cannot read the answer from {self.configuration.host}{path}: {error}") from error
         return answer
@@ -215,7 +214,7 @@ class Kube:
         async with aclosing(self.lines(path_of(kind, namespace), query, seconds + 10)) as lines:
             async for line in lines:
                 try:
-                    event = json.loads(line)
+                    event = nesting.loads(line)
                 except ValueError as error:
                     raise KubeError(0, f"the watch on {kind.plural} was cut short") from error
                 if event["type"] == "ERROR":

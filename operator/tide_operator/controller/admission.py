@@ -1,5 +1,6 @@
 """The validating webhook: it refuses what is wrong with an object itself, and warns of what depends on others."""
 
+import json
 from collections.abc import Mapping
 
 from aiohttp import web
@@ -12,8 +13,9 @@ from tide_core.graph import Graph, spell
 from tide_core.model.reflex import Reflex
 from tide_core.templates import CelTransform
 from tide_operator.controller.loading import Findings, Parsed, findings_of
-from tide_operator.resources.base import INTAKE, REFLEX, Invalid, Json, brief, read_manifest
-from tide_operator.resources.intake import IntakeSpec
+from tide_operator.nesting import shallow
+from tide_operator.resources.base import INTAKE, REFLEX, Invalid, Json, brief
+from tide_operator.resources.intake import read_intake
 from tide_operator.resources.nulls import with_nulls
 from tide_operator.resources.reflex import spec_message, translate
 from tide_operator.watching import Watched
@@ -40,7 +42,7 @@ class Reviewer:
     def application(self) -> web.Application:
         async def validate(request: web.Request) -> web.Response:
             try:
-                asked = (await request.json())["request"]
+                asked = json.loads(shallow(await request.read()))["request"]
                 uid, new, old = asked["uid"], dict(asked["object"]), dict(asked.get("oldObject") or {})
             except (ValueError, LookupError, TypeError, RecursionError):
                 raise web.HTTPBadRequest(text="expected an AdmissionReview of a create or an update") from None
@@ -65,7 +67,7 @@ class Reviewer:
 
     def _judge(self, manifest: Json) -> list[str]:
         if manifest.get("kind") == INTAKE.kind:
-            read_manifest(manifest, IntakeSpec)
+            read_intake(manifest)
         if manifest.get("kind") != REFLEX.kind:
             return []
         reflex = translate(manifest)

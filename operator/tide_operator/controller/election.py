@@ -6,7 +6,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from math import ceil
@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 
 
 class Election:
-    def __init__(self, kube: Kube, namespace: str, settings: LeaseSettings) -> None:
+    def __init__(self, kube: Kube, namespace: str, settings: LeaseSettings, able: Callable[[], bool]) -> None:
+        """A replica that is not `able` neither takes the Lease nor renews it, so it goes to one that is, if any."""
+        self._able = able
         self.identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
         self._kube = kube.urgent(2 * settings.renew.total_seconds())
         self._namespace = namespace
@@ -73,8 +75,7 @@ class Election:
         try:
             lease = await self._read()
         except KubeError:
-            # The leader cannot renew during an outage either. Let it try first.
-            self._lapses_at = max(self._lapses_at, time.monotonic() + 3 * self._renew)
+            self._defer()
             raise
         if lease and _holder(lease) not in (None, self.identity):
             spec = lease["spec"]
@@ -83,16 +84,23 @@ class Election:
                 age = _age(spec) if self._seen is None else 0.0
                 self._seen = spec
                 self._lapses_at = time.monotonic() + spec.get("leaseDurationSeconds", self._duration) - age
-            if time.monotonic() < self._lapses_at:
+            if self._able() and time.monotonic() < self._lapses_at:
                 return False
+        if not self._able():
+            self._defer()
+            return False
         return await self._write(lease, self.identity)
+
+    def _defer(self) -> None:
+        """The leader cannot renew during an outage either. Let it try first."""
+        self._lapses_at = max(self._lapses_at, time.monotonic() + 3 * self._renew)
 
     async def _keep(self) -> bool:
         while True:
             lease = await self._read()
             if lease and _holder(lease) != self.identity:
                 return False
-            if await self._write(lease, self.identity):
+            if not self._able() or await self._write(lease, self.identity):
                 return True
 
     async def _read(self) -> Json | None:

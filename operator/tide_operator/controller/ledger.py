@@ -8,7 +8,7 @@ from typing import Any
 
 from tide_core import Tide, TideError
 from tide_core.model.fact import FactInput
-from tide_core.model.ledger import StoredFact
+from tide_core.model.ledger import Run, StoredFact
 from tide_core.model.reports import Event
 from tide_core.postgres import PostgresStore
 from tide_operator.settings import DatabaseSettings
@@ -17,7 +17,7 @@ from tide_operator.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
-_CHECK_SECONDS = 15
+_PATIENCE_SECONDS = 5
 
 
 class Ledger:
@@ -25,6 +25,7 @@ class Ledger:
 
     def __init__(self, on_event: Callable[[Event], None]) -> None:
         self.opened = asyncio.Event()
+        self.reachable = True  # as far as is known
         self.store: PostgresStore
         self._on_event = on_event
         self._engine: Tide | None = None
@@ -33,6 +34,9 @@ class Ledger:
         if self._engine is None:
             raise TideError("store", "the ledger has not been reached yet")
         return await self._engine.ingest_many(facts, **options)
+
+    async def find_run(self, id: str) -> Run | None:
+        return await self._engine.ledger.run(id) if self._engine else None
 
     @contextmanager
     def through(self, engine: Tide) -> Iterator[None]:
@@ -43,16 +47,20 @@ class Ledger:
         finally:
             self._engine = own
 
-    async def run(self, dsn: str, settings: DatabaseSettings, installation: str, metrics: Metrics) -> None:
-        """Open the ledger, keep an eye on it, and close it when cancelled."""
+    async def run(
+        self, dsn: str, settings: DatabaseSettings, installation: str, metrics: Metrics, period: float
+    ) -> None:
+        """Open the ledger, look at it every `period` seconds, and close it when cancelled."""
 
         async def measure() -> None:
             try:
-                async with asyncio.timeout(_CHECK_SECONDS):
+                async with asyncio.timeout(_PATIENCE_SECONDS):
                     metrics.ledger_size.set(await self.store.size())
             except (TideError, TimeoutError) as error:
+                self.reachable = False
                 metrics.ledger_up.set(0)
                 raise TideError("store", str(error) or "it does not answer") from error
+            self.reachable = True
             metrics.ledger_up.set(1)
 
         self.store = await persist(
@@ -66,6 +74,6 @@ class Ledger:
             self.opened.set()
             while True:
                 await persist(measure, "reach the ledger")
-                await asyncio.sleep(_CHECK_SECONDS)
+                await asyncio.sleep(period)
         finally:
             await self.store.close()

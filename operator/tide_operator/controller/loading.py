@@ -13,6 +13,7 @@ from tide_core.admission import LoadReport, Rejected
 from tide_core.errors import Refusal
 from tide_core.graph import Graph
 from tide_core.model.reflex import Reflex
+from tide_core.store.tables import STATES
 from tide_operator.resources.base import Invalid, Json
 from tide_operator.resources.reflex import spec_message, translate
 from tide_operator.tasks import persist
@@ -93,6 +94,7 @@ class Loader:
         self.findings: dict[str, Findings] = {}
         self._tide = tide
         self._reflexes = reflexes
+        self._unread: set[str] = set()
 
     def generation(self, namespace: str, name: str) -> int | None:
         """The generation that the last load saw, whether or not it was accepted."""
@@ -102,15 +104,17 @@ class Loader:
     async def load(self) -> list[str]:
         """Load the set as it is now, and return the ids of which anything has changed."""
         entries, began = dict(self._reflexes.entries), time.monotonic()
-        report = await self._tide.load([entry.value for entry in entries.values()], at=datetime.now(UTC), isolate=True)
-        findings = findings_of(report, self._tide.graph(), lambda id: entries[id].value)
+        unread = set(self._reflexes.unread)
+        documents = await self._last_known(unread) | {id: entry.value for id, entry in entries.items()}
+        report = await self._tide.load(documents.values(), at=datetime.now(UTC), isolate=True)
+        findings = findings_of(report, self._tide.graph(), documents.__getitem__)
         changed = [
             id
             for id, entry in entries.items()
             if entry is not self.entries.get(id) or findings.get(id) != self.findings.get(id)
         ]
         changed += self.entries.keys() - entries.keys()
-        self.entries, self.findings = entries, findings
+        self.entries, self.findings, self._unread = entries, findings, unread
         self.running = {reflex.id: reflex for reflex in self._tide.reflexes()}
         figures = {
             "changed": len(changed),
@@ -120,11 +124,21 @@ class Loader:
         log.info("loaded %d Reflexes", len(self.running), extra=figures)
         return changed
 
+    async def _last_known(self, namespaces: set[str]) -> dict[str, Parsed]:
+        """What the ledger has of namespaces that may not be listed: a lost Role must not cancel their work."""
+        states = await self._tide.core.store.find(STATES) if namespaces else []
+        why = "the operator may not list this namespace"
+        return {
+            state.id: Rejected(state.id, why, enabled=state.enabled)
+            for state in states
+            if state.identity in namespaces and not state.removed
+        }
+
     async def follow(self, on_change: Callable[[list[str]], None]) -> None:
         """Load again after every change. It ends only by being fenced."""
         stirred = asyncio.Event()
         with self._reflexes.listening(lambda _: stirred.set()):
-            if self.entries != self._reflexes.entries:
+            if (self.entries, self._unread) != (self._reflexes.entries, self._reflexes.unread):
                 stirred.set()
             while True:
                 await stirred.wait()

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
 
 from tide_core.model.reports import Event
 from tide_operator.controller.admission import Reviewer
@@ -26,6 +27,9 @@ from tide_operator.telemetry.metrics import Metrics
 from tide_operator.watching import Watched
 from tide_operator.wiring import wire
 
+if TYPE_CHECKING:
+    from tide_operator.telemetry.traces import Traces
+
 Listener = Callable[[Event], None]
 
 
@@ -40,7 +44,8 @@ async def run(settings: Settings, kube: Kube, stop: asyncio.Event, on_event: Lis
 
     async with AsyncExitStack() as stack:
         start = stack.enter_async_context
-        listeners = [metrics.hear, log_event, *_tracing(stack), *filter(None, [on_event])]
+        traces = _tracing(stack)
+        listeners = [metrics.hear, log_event, *filter(None, [traces.hear if traces else None, on_event])]
 
         def hear(event: Event) -> None:
             for listener in listeners:
@@ -53,8 +58,11 @@ async def run(settings: Settings, kube: Kube, stop: asyncio.Event, on_event: Lis
             raise Failure(str(error)) from error
 
         ledger = Ledger(hear)
+        if traces:
+            outbound.traceparent = traces.parents(ledger.find_run)
         installation = settings.installation or f"{namespace}/{settings.lease.name}"
-        await start(background(ledger.run(dsn, settings.database, installation, metrics), "keep the ledger open"))
+        keeping = ledger.run(dsn, settings.database, installation, metrics, settings.lease.renew.total_seconds())
+        await start(background(keeping, "keep the ledger open"))
         reflexes = await start(Watched(kube, REFLEX, settings.watch_namespaces, parse, period))
         intakes = await start(Intakes(settings, outbound, ledger))
         # Ready once, ready for good: during an outage, a 503 tells a sender more than a refused connection.
@@ -75,19 +83,19 @@ async def run(settings: Settings, kube: Kube, stop: asyncio.Event, on_event: Lis
         await start(
             serving("metrics and probes", probes(metrics, waiting_for), settings.address, settings.metrics_port)
         )
-        election = Election(kube, namespace, settings.lease)
+        election = Election(kube, namespace, settings.lease, able=lambda: ledger.reachable)
         await Candidate(
             settings, kube, election, ledger, reflexes, intakes, outbound, effects, select, metrics, hear
         ).run(stop)
 
 
-def _tracing(stack: AsyncExitStack) -> list[Listener]:
+def _tracing(stack: AsyncExitStack) -> "Traces | None":
     if not (os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")):
-        return []
+        return None
     try:
         from tide_operator.telemetry.traces import Traces
     except ImportError as error:
         raise Failure("an OTLP endpoint is set, but traces need the extra: install tide-operator[otel]") from error
     traces = Traces()
     stack.push_async_callback(asyncio.to_thread, traces.close)
-    return [traces.hear]
+    return traces

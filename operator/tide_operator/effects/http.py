@@ -55,6 +55,8 @@ class HttpEffect(EffectKind, HttpCall):
     async def run(cls, outbound: Outbound, input: Any, ctx: Context) -> Any:
         call = await outbound.http.prepare(namespace_of(ctx.identity), input, "POST")
         call.request.default_header("Idempotency-Key", idempotency_key(ctx.task_key))
+        if outbound.traceparent and (parent := await outbound.traceparent(ctx)):
+            call.request.default_header("traceparent", parent)
         reply = await call.send(limit=MAX_REPLY)
         if reply.status not in input.get("acceptStatus", ()):
             reply.check()

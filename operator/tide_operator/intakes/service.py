@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import NoReturn, Self
 
-from tide_core.model.reflex import ENGINE_SIGNALS
 from tide_operator.intakes.delivery import Refused
 from tide_operator.intakes.relay import Relay
 from tide_operator.intakes.server import Reception, serving
@@ -17,8 +16,8 @@ from tide_operator.intakes.status import changes
 from tide_operator.intakes.webhook import Door
 from tide_operator.kube import KubeError
 from tide_operator.outbound import Outbound
-from tide_operator.resources.base import INTAKE, Invalid, Json, read_manifest
-from tide_operator.resources.intake import IntakeSpec
+from tide_operator.resources.base import INTAKE, Invalid, Json
+from tide_operator.resources.intake import read_intake
 from tide_operator.settings import Settings
 from tide_operator.tasks import background, persist
 from tide_operator.watching import Entry, Watched
@@ -42,7 +41,6 @@ class Intakes:
         self._leading = False
         self._stack = AsyncExitStack()
         self.listed = self._watched.listed
-        self.answers = self._reception.answers
         self.port = settings.intake_port
 
     async def __aenter__(self) -> Self:
@@ -85,22 +83,20 @@ class Intakes:
     def _source_of(self, intake: Json) -> Source:
         namespace, name = intake["metadata"]["namespace"], intake["metadata"]["name"]
         try:
-            _, spec = read_manifest(intake, IntakeSpec)
+            spec = read_intake(intake)
         except Invalid as error:
             return Wrong(namespace, name, str(error))
         if spec.postgres:
             return Relay(namespace, name, spec.postgres, self._outbound, self._ledger)
         assert spec.webhook
-        if (spec.webhook.signal or name).startswith(ENGINE_SIGNALS):
-            why = "signals that start with `tide.` are Tide's own, so this one cannot be named after the Intake; set it"
-            return Wrong(namespace, name, f"spec.webhook.signal: {why}")
         return Door(namespace, name, spec.webhook, self._outbound.secrets, self._ledger)
 
     def _find(self, key: str) -> Source | None:
         if entry := self._watched.entries.get(key):
             return entry.value
-        if not self.listed.is_set():  # a sender may take a 404 as final
-            raise Refused(503, "this replica is starting; send it again")
+        # A sender may take a 404 as final.
+        if not self.listed.is_set() or key.partition("/")[0] in self._watched.unread:
+            raise Refused(503, "this replica has not read the Intakes yet; send it again")
         return None
 
     def _look_again(self, key: str) -> None:

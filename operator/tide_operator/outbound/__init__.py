@@ -3,11 +3,12 @@
 The parts are imported on first use, so that offline commands can hold an `Outbound` and start quickly.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from tide_core.effect import Context
 from tide_core.errors import PermanentError
 from tide_operator.outbound.rules import EgressRules
 
@@ -38,6 +39,7 @@ class Outbound:
         self._resolver = resolver
         self._shared: dict[Callable[..., Any], Any] = {}
         self.cleanup = AsyncExitStack()
+        self.traceparent: Callable[[Context], Awaitable[str | None]] | None = None  # set when traces are on
 
     async def __aenter__(self) -> Self:
         return self

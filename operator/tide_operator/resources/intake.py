@@ -1,14 +1,25 @@
 """The Intake kind: a named door for facts."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from tide_core.model.base import FieldError, Model, Name, Text, exactly_one, shown
+from tide_core.model.base import FieldError, FieldPath, Model, Name, Text, exactly_one, shown
+from tide_core.model.reflex import ENGINE_SIGNALS
 from tide_core.templates import CelTransform, Template, TemplateError
 from tide_operator.outbound.refs import Connection
-from tide_operator.resources.base import INTAKE, Column, Condition, Definition, SecretKeyRef, Timestamp
+from tide_operator.resources.base import (
+    INTAKE,
+    Column,
+    Condition,
+    Definition,
+    Invalid,
+    SecretKeyRef,
+    Timestamp,
+    read_manifest,
+)
 
 OUTBOX_SCHEMA = "tide_outbox"
 SCHEMA_NAME = r"^[a-z_][a-z0-9_]{0,62}$"
@@ -68,7 +79,7 @@ class Webhook(Model):
     @field_validator("signal")
     @classmethod
     def _plain_name(cls, signal: str | None) -> str | None:
-        if signal and signal.startswith("tide."):
+        if signal and signal.startswith(ENGINE_SIGNALS):
             raise ValueError(f"{shown(signal)} starts with `tide.`, which is kept for Tide's own signals; rename it")
         if signal and "${" in signal:
             raise ValueError(f"{shown(signal)} is not a template; write a name, and tell events apart with `when`")
@@ -119,6 +130,15 @@ class IntakeSpec(Model):
             verify = self.webhook.verify
             return [ref for ref in (verify.secret_key_ref, verify.previous_secret_key_ref) if ref]
         return self.postgres.connection.secret_refs() if self.postgres else []
+
+
+def read_intake(manifest: Mapping[str, Any], namespace: str = "default") -> IntakeSpec:
+    """Raises `Invalid`."""
+    metadata, spec = read_manifest(manifest, IntakeSpec, namespace)
+    if (spec.signal_of(metadata.name) or "").startswith(ENGINE_SIGNALS):
+        why = "signals that start with `tide.` are Tide's own, so this one cannot be named after the Intake; set it"
+        raise Invalid([(FieldPath(("spec", "webhook", "signal")), why)])
+    return spec
 
 
 class Refusal(Model):

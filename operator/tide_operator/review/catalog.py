@@ -14,7 +14,7 @@ from tide_core.templates import CelTransform
 from tide_operator.effects.handler import PREFIX, HandlerError, find_handlers
 from tide_operator.errors import Failure
 from tide_operator.resources.base import API_VERSION, GROUP, Invalid, read_manifest
-from tide_operator.resources.intake import IntakeSpec
+from tide_operator.resources.intake import IntakeSpec, read_intake
 from tide_operator.resources.reflex import spec_message, translate
 from tide_operator.review.findings import Finding, Severity
 from tide_operator.review.manifests import TIDE_KINDS, Manifest, Reading
@@ -72,7 +72,7 @@ def catalog(reading: Reading, handlers: Iterable[str] = (), after: Catalog | Non
                 manifests[manifest.id] = manifest
                 documents[manifest.id] = translate(manifest.body, manifest.namespace)
             elif manifest.kind == "Intake":
-                intakes[manifest.id] = read_manifest(manifest.body, IntakeSpec, manifest.namespace)[1]
+                intakes[manifest.id] = read_intake(manifest.body, manifest.namespace)
             elif manifest.kind == "ReflexRequest":
                 from tide_operator.resources.request import RequestSpec  # slow to build, and rare in a repository
 

@@ -4,7 +4,7 @@ A span's id is a hash of its ledger row's id, and its trace's is a hash of the c
 trace across replicas, delays and restarts, with nothing passed along and nothing more stored.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from hashlib import blake2b
 
@@ -26,8 +26,10 @@ from opentelemetry.trace import (
 )
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from tide_core import TideError, effect
 from tide_core.model.ledger import Run, StoredFact, Task
 from tide_core.model.reports import Event
+from tide_operator.outbound.cache import Brief
 
 
 def _hash(text: str, size: int) -> int:
@@ -62,6 +64,28 @@ class Traces:
 
     def close(self) -> None:
         self._provider.shutdown()
+
+    def parents(
+        self, find_run: Callable[[str], Awaitable[Run | None]]
+    ) -> Callable[[effect.Context], Awaitable[str | None]]:
+        """What gives an attempt its `traceparent`. A run's tasks share one look at the ledger."""
+        runs = Brief(find_run, seconds=60)
+
+        async def traceparent(ctx: effect.Context) -> str | None:
+            try:
+                run = await runs(ctx.run_id)
+            except TideError:  # a trace is not worth a failed attempt
+                run = None
+            if run is None:
+                return None
+            own = _context(_root(run), f"task:{ctx.task_id}")
+            return f"00-{own.trace_id:032x}-{own.span_id:016x}-{self._sampled(own, 'effect'):02x}"
+
+        return traceparent
+
+    def _sampled(self, span: SpanContext, name: str) -> bool:
+        """Every span asks as if it were the root, so that all of a trace get the same answer."""
+        return self._provider.sampler.should_sample(Context(), span.trace_id, name).decision is not Decision.DROP
 
     def hear(self, event: Event) -> None:
         if event.kind == "fact.ingested" and event.fact:
@@ -103,8 +127,7 @@ class Traces:
         failed: bool = False,
         links: Sequence[Link] = (),
     ) -> None:
-        # Every span asks as if it were the root, so that all of a trace get the same answer.
-        if self._provider.sampler.should_sample(Context(), own.trace_id, name).decision is Decision.DROP:
+        if not self._sampled(own, name):
             return
         context = Context()
         if parent:

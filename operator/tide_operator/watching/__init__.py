@@ -66,7 +66,8 @@ class Watched(Generic[T]):
         self.kube = kube
         self.kind = kind
         self.entries: dict[str, Entry[T]] = {}
-        self.listed = asyncio.Event()  # set once `entries` is complete
+        self.listed = asyncio.Event()  # set once `entries` is complete, but for `unread`
+        self.unread = set(namespaces)  # once `listed`, those that have been forbidden from the start
         self._namespaces = namespaces
         self._parse = parse
         self._period = period
@@ -104,14 +105,19 @@ class Watched(Generic[T]):
 
     async def relist(self) -> None:
         """Bring `entries` up to date with the API server. Raises KubeError."""
+        forbidden: dict[str, KubeError] = {}
         for scope in self._namespaces or (None,):
             try:
                 await self._relist(scope)
             except KubeError as error:
                 # A deleted namespace takes our Role with it, and must not stop the others.
-                if not (error.status == 403 and scope and scope in self._listed_at):
+                if error.status != 403 or scope is None:
                     raise
-                log.warning("keeping what is known of %s in %s: %s", self.kind.plural, scope, error)
+                forbidden[scope] = error
+        for scope, refusal in forbidden.items():
+            if not self._listed_at:
+                raise refusal
+            log.warning("keeping what is known of %s in %s: %s", self.kind.plural, scope, refusal)
         self.listed.set()
 
     async def _relist(self, scope: str | None) -> None:
@@ -119,10 +125,13 @@ class Watched(Generic[T]):
             if scope not in self._listed_at or not await self._list(scope, whole=False):
                 await self._list(scope, whole=True)
             self._watched_from.discard(scope)
+            if scope in self.unread:
+                self.unread.remove(scope)
+                self._tell(f"{scope}/", status_only=False)  # even if it is empty, that is news
 
     async def _starting_point(self, scope: str | None) -> int:
         """Where a new watch begins. If one has already begun at the last LIST, that may be too old by now."""
-        if scope in self._watched_from:
+        if scope in self._watched_from or scope in self.unread:
             await self._relist(scope)
         self._watched_from.add(scope)
         return self._listed_at[scope]

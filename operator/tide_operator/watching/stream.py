@@ -12,12 +12,13 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import aiohttp
 import kopf
 
 from tide_operator.kube import Kube, KubeError
+from tide_operator.nesting import shallow
 from tide_operator.resources.base import Json, Kind
 
 T = TypeVar("T")
@@ -26,6 +27,22 @@ log = logging.getLogger(__name__)
 
 # A watch is renewed this often, so that one that has gone silent is soon replaced.
 _WATCH_SECONDS = 30
+
+
+class _Shallow:
+    """The body of a watch, as kopf reads it. One object that is nested too deeply would end the watch for all."""
+
+    def __init__(self, content: aiohttp.StreamReader) -> None:
+        self._content = content
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._content, name)
+
+    async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        rest = b""
+        async for chunk in self._content.iter_chunked(size):
+            *lines, rest = (rest + chunk).split(b"\n")
+            yield b"".join(shallow(line) + b"\n" for line in lines)
 
 
 @asynccontextmanager
@@ -63,7 +80,10 @@ async def stream(
             request.url = url.update_query(resourceVersion=version)
         request.headers.update(await on_callers_loop(kube.headers()))
         request.server_hostname = kube.configuration.tls_server_name
-        return await send(request)
+        response = await send(request)
+        if "watch" in request.url.query:
+            response.content = cast("aiohttp.StreamReader", _Shallow(response.content))
+        return response
 
     @kopf.on.login(registry=registry)
     async def login(**_: Any) -> kopf.AiohttpSession:

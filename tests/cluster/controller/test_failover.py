@@ -4,6 +4,7 @@ import os
 import signal
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -121,6 +122,19 @@ def test_a_frozen_leader_is_replaced_and_does_nothing_when_it_wakes(own_kube, pa
 
     follower.stop()
     goes_on(leader, own_kube)
+
+
+def test_a_leader_that_alone_is_cut_off_from_postgres_is_replaced(own_kube, start_operator, database, postgres):
+    own_kube.apply(TICK)
+    role = own_kube.namespace.replace("-", "_")
+    postgres.sql(f"create role {role} superuser login password '{urlsplit(database).password}'")
+    leader = start_operator(lease=QUICK, dsn=database.replace("//postgres:", f"//{role}:"))
+    eventually(lambda: leads(leader))
+    follower = start_operator(lease=QUICK)
+    postgres.sql(f"alter role {role} nologin")
+    postgres.sql(f"select pg_terminate_backend(pid) from pg_stat_activity where usename = '{role}'")
+    goes_on(follower, own_kube)
+    eventually(lambda: not leads(leader))
 
 
 def test_a_fenced_leader_gives_up_the_lease_and_stands_again(own_kube, start_operator):

@@ -157,7 +157,8 @@ def test_history_is_swept_and_the_last_run_still_shows(own_kube, start_operator)
     assert own_kube.wait_ready("hooked")["status"]["lastRun"] == last
 
 
-def test_roles_are_enough_for_watched_namespaces(own_kube, start_operator, tmp_path):
+def with_roles(own_kube, tmp_path):
+    """Give the operator's account a Role in this namespace alone, and return its kubeconfig."""
     rules = [
         {
             "apiGroups": ["tide.dev"],
@@ -177,9 +178,36 @@ def test_roles_are_enough_for_watched_namespaces(own_kube, start_operator, tmp_p
     config = json.loads(own_kube.kubeconfig.read_text())
     config["users"][0]["user"] = {"token": own_kube("create", "token", "tide").strip()}
     (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    return tmp_path / "kubeconfig"
 
+
+def test_a_namespace_that_may_not_be_listed_stops_no_other_and_loses_nothing(own_kube, start_operator, tmp_path):
+    with own_kube.new_namespace() as other:
+        watched = [other.namespace, "deleted", own_kube.namespace]
+        tick = {"trigger": EVERY_SECOND, "policy": {"overlap": "allow"}}
+        other.apply(reflex("tick", **tick), reflex("off", **tick))
+        first = start_operator(watchNamespaces=watched)
+        other.wait_result("off")
+        other.patch("reflex", "off", {"spec": {"suspend": True}})
+        other.wait("reflex", "off", lambda found: found["status"]["suspended"])
+        first.stop()
+        before = {name: len(runs_of(first.dsn, other.namespace, name)) for name in ("tick", "off")}
+
+        second = start_operator("--kubeconfig", with_roles(own_kube, tmp_path), watchNamespaces=watched, resync="1h")
+        own_kube.apply(reflex("new"))
+        own_kube.wait_ready("new")
+        eventually(lambda: len(runs_of(second.dsn, other.namespace, "tick")) > before["tick"] + 2)
+        assert len(runs_of(second.dsn, other.namespace, "off")) == before["off"]
+
+        other("delete", "reflex", "tick", "off")
+        account = f"--serviceaccount={own_kube.namespace}:tide"
+        other("create", "rolebinding", "tide", "--clusterrole=cluster-admin", account)
+        eventually(lambda: metric(second, "tide_reflexes") == 1)
+
+
+def test_roles_are_enough_for_watched_namespaces(own_kube, start_operator, tmp_path):
     # With no periodic LIST in sight, only the watch can bring the Reflex.
-    operator = start_operator("--kubeconfig", tmp_path / "kubeconfig", resync="1h")
+    operator = start_operator("--kubeconfig", with_roles(own_kube, tmp_path), resync="1h")
     eventually(lambda: metric(operator, "tide_leader") == 1)
     with own_kube.new_namespace() as other:
         other.apply(reflex("unwatched"))
@@ -202,7 +230,7 @@ def test_one_trace_follows_a_chain_from_webhook_to_effect(own_kube, start_operat
     own_kube.apply(
         HOOK,
         reflex("first", trigger={"fact": {"signal": "hook"}}, effect={"emit": {"signal": "next"}}),
-        reflex("second", trigger={"fact": {"signal": "next"}}),
+        reflex("second", trigger={"fact": {"signal": "next"}}, effect={"http": {"url": f"{service.url}/call"}}),
     )
     own_kube.wait_ready("second")
     own_kube.wait_ready("hook", kind="intake")
@@ -219,6 +247,8 @@ def test_one_trace_follows_a_chain_from_webhook_to_effect(own_kube, start_operat
     names = [span.name.replace(f"{own_kube.namespace}/", "") for span in chain]
     assert names == ["signal hook", "run first", "effect first", "signal next", "run second", "effect second"]
     assert chain[0].links[0].trace_id.hex() == "a" * 32
+    (call,) = service.at("/call")
+    assert call.headers["traceparent"] == f"00-{chain[-1].trace_id.hex()}-{chain[-1].span_id.hex()}-01"
 
 
 def test_a_start_that_cannot_work_says_why(own_kube, tmp_path):

@@ -10,8 +10,10 @@ from aiohttp.test_utils import TestServer
 
 from tests.support import eventually_async
 from tests.support.kube import reflex
-from tide_operator.kube import SECRET, Kube, KubeError
-from tide_operator.resources.base import REFLEX
+from tide_operator.controller.loading import parse
+from tide_operator.controller.requests.server import _parse as parse_request
+from tide_operator.kube import SECRET, Kube, KubeError, path_of
+from tide_operator.resources.base import REFLEX, REQUEST
 from tide_operator.watching import Watched
 
 GONE = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}}
@@ -149,3 +151,25 @@ async def test_a_bad_kubeconfig_is_a_plain_error(tmp_path, text):
         (tmp_path / "config").write_text(text)
     with pytest.raises(KubeError, match=str(tmp_path)):
         await Kube.connect(tmp_path / "config")
+
+
+@pytest.mark.parametrize("depth", [300, 900, 9000])
+async def test_an_object_of_any_depth_is_refused_and_hides_no_other(client, kube, tmp_path, depth):
+    def create(name, kind, spec):
+        document = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}, "spec": spec}
+        (tmp_path / "deep.json").write_text(json.dumps(document).replace('"deep"', "[" * depth + "]" * depth))
+        kube("create", "--raw", path_of(kind, kube.namespace), "-f", str(tmp_path / "deep.json"))
+
+    spec = reflex("any", params={"text": '\\"[[[', "tree": "deep"})["spec"]
+    create("listed", REFLEX, spec)
+    create("asked", REQUEST, {"reflex": "any", "fire": {"input": {"tree": "deep"}}})
+    async with Watched(client, REFLEX, [client.namespace], parse, period=3600) as watched:
+        await eventually_async(watched.listed.is_set)
+        create("watched", REFLEX, spec)
+        await client.create(REFLEX, reflex("plain"))
+        await eventually_async(lambda: len(watched.entries) == 3, timeout=20)
+    for name in ("listed", "watched"):
+        assert "64 levels" in watched.entries[f"{kube.namespace}/{name}"].value.message
+    async with Watched(client, REQUEST, [client.namespace], parse_request, period=3600) as watched:
+        await eventually_async(watched.listed.is_set)
+    assert list(watched.entries) == [f"{kube.namespace}/asked"]

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 from pydantic import ValidationError
 
 from tests.support.cli import run_tide
+from tests.support.kube import manifest
 from tide_core.model.base import summarize
 from tide_operator.resources.intake import IntakeSpec
 
@@ -28,6 +31,13 @@ def test_a_wrong_spec_names_its_field(spec, words):
     with pytest.raises(ValidationError) as caught:
         IntakeSpec.model_validate(spec)
     assert words in summarize(caught.value)
+
+
+@pytest.mark.parametrize(("more", "code"), [({}, 1), ({"signal": "hook"}, 0)])
+def test_lint_refuses_a_name_that_would_make_one_of_tides_signals(tmp_path, more, code):
+    (tmp_path / "hook.yaml").write_text(json.dumps(manifest("Intake", "tide.hook", {"webhook": OPEN | more})))
+    result = run_tide("lint", str(tmp_path))
+    assert (result.returncode, "spec.webhook.signal" in result.stdout) == (code, bool(code))
 
 
 @pytest.mark.parametrize(
