@@ -26,6 +26,7 @@ _TASKS = "select run_id::text, seq, unit, state, attempt, left(output_json::text
 # What a leader may hold that a follower does not, with its bounded caches full; and one handler's huge output.
 SPARE_ALLOCATIONS = 40_000
 SPARE_BYTES = 48 << 20
+WARM_SECONDS = 300
 
 
 @dataclass
@@ -216,7 +217,8 @@ def levels(samples):
 def _memory(seen):
     for name, samples in seen.memory.items():
         (resident, allocations), (resident_later, allocations_later) = levels(samples)
-        if allocations_later - allocations > SPARE_ALLOCATIONS:
+        young = samples[-1][0] - samples[0][0] < WARM_SECONDS  # its first term as leader may have come late
+        if allocations_later - allocations > SPARE_ALLOCATIONS * (2 if young else 1):
             yield f"{name} went from {allocations:,.0f} to {allocations_later:,.0f} live allocations"
         if resident_later - resident > SPARE_BYTES:
             yield f"{name} went from {resident / 2**20:.0f} to {resident_later / 2**20:.0f} MiB"

@@ -82,6 +82,7 @@ class Round:
             return not outbox and not await ledger.fetchval(f"select exists ({checker.OPEN})")
 
         await self._until("the outbox and the ledger did not come to rest", at_rest)
+        await asyncio.sleep(4)  # for a reading of memory with no backlog
         memory = {replica.name: _memory_of(replica) for replica in world.replicas}
         evidence = checker.Evidence(
             workload, self.senders, self.receiver.calls, memory, world.problems, world.armed_at, healed
