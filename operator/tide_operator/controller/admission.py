@@ -1,5 +1,6 @@
 """The validating webhook: it refuses what is wrong with an object itself, and warns of what depends on others."""
 
+import asyncio
 import json
 from collections.abc import Mapping
 
@@ -40,13 +41,17 @@ class Reviewer:
         self._admission = Admission(effects, self._transform, can_select=True)
 
     def application(self) -> web.Application:
+        one_at_a_time = asyncio.Lock()
+
         async def validate(request: web.Request) -> web.Response:
             try:
                 asked = json.loads(shallow(await request.read()))["request"]
                 uid, new, old = asked["uid"], dict(asked["object"]), dict(asked.get("oldObject") or {})
             except (ValueError, LookupError, TypeError, RecursionError):
                 raise web.HTTPBadRequest(text="expected an AdmissionReview of a create or an update") from None
-            response = {"uid": uid, **self.review(new, old)}
+            # A large Reflex takes seconds to compile, in which the engine must go on and the Lease be renewed.
+            async with one_at_a_time:
+                response = {"uid": uid, **await asyncio.to_thread(self.review, new, old)}
             return web.json_response(
                 {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
             )
@@ -108,7 +113,7 @@ class Reviewer:
             return {}
         known = {
             id: entry.value
-            for id, entry in self._reflexes.entries.items()
+            for id, entry in self._reflexes.entries.copy().items()  # the loop's thread changes it
             if entry.namespace == reflex.identity and isinstance(entry.value, Reflex) and id != reflex.id
         }
         watched = {each.trigger.fact.run for each in (reflex, *known.values()) if each.trigger.fact}

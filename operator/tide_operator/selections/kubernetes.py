@@ -14,6 +14,8 @@ from tide_operator.outbound import Outbound
 from tide_operator.outbound.values import Unavailable, namespace_of
 from tide_operator.resources.base import Kind, ObjectName
 
+PAGE = 50  # an object can hold over a MiB, and a page is read whole
+
 
 class KubernetesSelection(SelectKind):
     """Lists objects of this namespace as a ServiceAccount. A row is the object, with its `name` at the top too."""
@@ -54,7 +56,7 @@ class KubernetesSelection(SelectKind):
             kind = await reader.discover(query["apiVersion"], query["kind"])
             if not kind.namespaced or (kind.api_version, kind.plural) == ("v1", "secrets"):
                 raise PermanentError(f"select.kubernetes.kind: {kind.kind} is not a namespace's to read")
-            async for item in reader.items(kind, namespace, labels=labels):
+            async for item in reader.items(kind, namespace, labels=labels, limit=PAGE):
                 item["metadata"].pop("managedFields", None)
                 yield {**item, "name": item["metadata"]["name"]}
         except KubeError as error:

@@ -2,6 +2,7 @@ import tracemalloc
 from contextlib import aclosing
 
 from tide_core.effect import SelectContext
+from tide_operator.kube import Kube
 from tide_operator.wiring import wire
 
 
@@ -142,6 +143,22 @@ async def test_kubernetes_reads_its_own_namespace_as_the_service_account(rig, ku
     for wrong, words in (({"kind": "Node"}, "Node is not"), ({"labelSelector": "${''}"}, "it is empty")):
         run, _ = await rig.select(config_maps(**wrong))
         assert (run.state, words in run.note) == ("skipped", True)
+
+
+async def test_kubernetes_reads_a_few_objects_at_a_time(rig, kube, monkeypatch):
+    kube.apply(*(config_map(f"map-{n}", tier="web") for n in range(60)))
+    kube("create", "serviceaccount", "reader")
+    kube("create", "rolebinding", "read", "--clusterrole=cluster-admin", f"--serviceaccount={kube.namespace}:reader")
+    pages, sizes = Kube.pages, []
+
+    async def counted(*arguments, **options):
+        async for page in pages(*arguments, **options):
+            sizes.append(len(page["items"]))
+            yield page
+
+    monkeypatch.setattr(Kube, "pages", counted)
+    _, rows = await rig.select(config_maps(labelSelector="tier=web"))
+    assert (len(rows), sizes) == (60, [50, 10])
 
 
 async def test_sql_binds_a_type_that_must_first_be_looked_up(rig, sql, app):
