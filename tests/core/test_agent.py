@@ -1,14 +1,13 @@
 """The drafting loop, with a scripted model."""
 
 import json
-import re
 
 import pytest
 from pydantic import BaseModel
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
-from tests.support import ROOT
+from tests.support.docs import blocks
 from tide_core.agent import Drafter, DraftingError, Offered
 from tide_core.drafts import Offer
 from tide_core.errors import TideError
@@ -136,8 +135,8 @@ async def test_a_request_that_is_not_text_is_not_sent(request_):
 
 
 async def test_the_examples_in_the_docs():
-    page, names = (ROOT / "docs/drafting.md").read_text(encoding="utf-8"), {}
-    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+    names = {}
+    for code in blocks("drafting.md", "python"):
         exec(code, names)
 
     async def ask_user(question):

@@ -10,12 +10,11 @@ import sys
 import pytest
 import yaml
 
-from tests.support import ROOT
 from tests.support.cli import run_tide
+from tests.support.docs import blocks
 from tests.support.service import Service
 from tide_operator.cli import main
 
-PAGE = (ROOT / "docs/drafting.md").read_text(encoding="utf-8")
 REPORT = {
     "id": "weekly-report",
     "intent": "Ask for the weekly report each Monday morning.",
@@ -25,7 +24,7 @@ REPORT = {
 
 
 def block(language):
-    return re.search(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
+    return blocks("drafting.md", language)[0]
 
 
 def calling(*calls):

@@ -7,7 +7,8 @@ import time
 import pytest
 import yaml
 
-from tests.support import ROOT, eventually
+from tests.support import eventually
+from tests.support.docs import blocks
 from tests.support.kube import condition, manifest, reflex
 from tests.support.ledger import metric, runs_of
 from tide_core import version_of
@@ -204,9 +205,9 @@ def test_a_busy_status_is_written_once_in_two_seconds_and_a_changed_one_is_put_r
 
 
 def test_the_manuals_manifests_are_ready(kube):
-    blocks = re.findall(r"```yaml\n(apiVersion: tide.*?)```", (ROOT / "docs/reflex.md").read_text(), re.DOTALL)
-    documents = [document for block in blocks for document in yaml.safe_load_all(block)]
+    whole = [block for block in blocks("reflex.md", "yaml") if block.startswith("apiVersion: tide")]
+    documents = [document for block in whole for document in yaml.safe_load_all(block)]
     assert len(documents) >= 3
-    kube.apply(*(block.replace(", namespace: billing", "") for block in blocks))
+    kube.apply(*(block.replace(", namespace: billing", "") for block in whole))
     for document in documents:
         assert kube.wait_ready(document["metadata"]["name"])["spec"] == document["spec"]

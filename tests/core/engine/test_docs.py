@@ -8,24 +8,19 @@ import yaml
 
 from tests.core.engine.harness import rows
 from tests.support import ROOT
+from tests.support.docs import blocks
 from tide_core import Driver, Effect, Store, Tide
 from tide_core.errors import Code
 from tide_core.ledger import Ledger
 from tide_core.model.ledger import RunState, TaskState
 from tide_core.model.reports import EventKind
 
-CONCEPTS, LIBRARY = ((ROOT / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("concepts", "library"))
-
-
-def blocks(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
-    assert found
-    return found
+LIBRARY = (ROOT / "docs/library.md").read_text(encoding="utf-8")
 
 
 async def test_the_library_s_examples_hold(database):
     names = {"dsn": database}
-    for code in blocks(LIBRARY, "python"):
+    for code in blocks("library.md", "python"):
         await eval(compile(code, "library.md", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
 
 
@@ -37,14 +32,14 @@ async def test_the_chain_makes_what_the_page_says(rig):
         pass
 
     rig.configure(effects=dict.fromkeys(("charge", "send"), Effect(succeed, writes=[])), select=due)
-    await rig.load(*yaml.safe_load(*blocks(CONCEPTS, "yaml")))
+    await rig.load(*yaml.safe_load(*blocks("concepts.md", "yaml")))
     await rig.follow("1d")
     assert [(run.reflex_id, run.done) for run in await rig.runs()] == [("charge-due", 2), *[("receipt", 1)] * 2]
     assert [fact.name for fact in await rig.facts()] == ["charged"] * 2
 
 
 def test_the_diagrams_have_every_state():
-    for diagram, states in zip(blocks(CONCEPTS, "mermaid"), (RunState, TaskState), strict=True):
+    for diagram, states in zip(blocks("concepts.md", "mermaid"), (RunState, TaskState), strict=True):
         assert set(re.findall(r"--> (\w+)", diagram)) == set(get_args(states))
 
 

@@ -1,19 +1,14 @@
-import re
 from datetime import UTC, datetime
 
 import pytest
 import yaml
 
-from tests.support import ROOT
+from tests.support.docs import blocks
 from tests.support.kube import reflex
 from tide_core import MemoryStore, Tide
 from tide_operator.resources.reflex import translate
 from tide_operator.settings import Settings
 from tide_operator.wiring import wire
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize("block", blocks("effects.md", "yaml"), ids=lambda block: "-".join(block.split()[:2]))
