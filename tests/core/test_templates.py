@@ -60,6 +60,7 @@ def render(template, data=DATA):
             [1, True, "a", [1], {"a": None}],
         ),
         ("${[timestamp(now), timestamp(now)].distinct().map(t, t.getHours())}", [9]),
+        ("${!now.contains('x') && matches(now, '^2') && -now.indexOf('-') + now.lastIndexOf('-') == 3}", True),
         ("${params.list.sortBy(n, -n)}", [3, 2, 1]),
         ("${row.?id.optFlatMap(n, params.?m.a).optMap(n, n + 1).orValue(0)}", 3),
         ({"${key}": ["${row.ok}", 1.5, {"c": None}]}, {"${key}": [True, 1.5, {"c": None}]}),
@@ -152,13 +153,15 @@ def test_a_large_value_cannot_be_copied_without_end(template):
         "${rows.map(n, -1 in params, n)}",
         "${rows.map(n, -1 in params || n.missing)}",
         ["${-1 in params}"] * 1000,
+        "${" + " || ".join(["row.a.contains(row.b)"] * 150) + "}",
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_rendering_cannot_compute_without_end(template, monkeypatch):
     monkeypatch.setattr(budget, "MAX_SECONDS", 0.05)
+    row = {"a": "a" * 200_000, "b": "a" * 100_000 + "b"}
     with pytest.raises(TemplateError, match="computes for more than"):
-        render(template, {"rows": list(range(9000)), "params": list(range(100_000))})
+        render(template, {"rows": list(range(9000)), "params": list(range(100_000)), "row": row})
     assert render("${params.list.filter(n, n > 1)}") == [3, 2]
 
 

@@ -16,6 +16,7 @@ MAX_REPLACES = 8
 _LOOPS = {"map", "filter", "all", "exists", "exists_one", "sortBy", "optMap", "optFlatMap"}
 _COPYING = {"lowerAscii", "upperAscii", "split", "trim", "reverse", "format", "quote", "encode", "decode"}
 _COPYING |= {"bytes", "string", "sort", "sortBy", "distinct", "slice", "flatten"}
+_SEARCHING = {"contains", "indexOf", "lastIndexOf", "matches"}  # these can take the product of two lengths
 _OWN = {"replace", "join", "substring"}
 _FEW = 16  # an expression with more chances than this to copy a value is weighed all through, like a loop
 _STEP = re.compile(
@@ -26,6 +27,7 @@ _PATH = re.compile(rf"([A-Za-z_]\w*)((?:{_STEP.pattern}){{0,12}})", re.A)
 # A map is looped over in key order, each step looks at the clock, and all that a loop builds is weighed.
 _IN_ORDER = "cel.bind(_t, ", ", type(_t) == map ? _t.map(_k, _k).sort() : _t)"
 _TIMED = "_spent() ? 1 / 0 : ", ""
+_TIMED_CALL = "(" + _TIMED[0], ")"
 _WEIGHED = "cel.bind(_t, ", ", _weigh([_t]) ? _t : null)"
 _WEIGHED_ENTRY = "cel.bind(_t, ", ", _spent() ? 1 / 0 : _weigh(type(_t) == optional_type ? [?_t] : [_t]) ? _t : 0)"
 # CEL's own `distinct` compares every pair. Ours cannot hand back a timestamp, so it is for long lists only.
@@ -63,6 +65,7 @@ def analyse(source: str, variables: Collection[str]) -> Analysis:
     brackets = [_Bracket(0)]
     loops = replaces = 0
     heavy = sum(word in ("+", ",") or word in _COPYING for word in words) > _FEW
+    searches = sum(word in _SEARCHING for word in words)
     in_chain = selecting = False  # after an operand; after an operand and a dot
 
     def wrap(first: int, last: int, around: tuple[str, str]) -> None:
@@ -91,6 +94,8 @@ def analyse(source: str, variables: Collection[str]) -> Analysis:
                 wrap(top.argument, at - 1, _WEIGHED)
             elif weighing and top.function in _COPYING:
                 wrap(brackets[-1].chain, at, _WEIGHED)
+            elif searches > 2 and top.function in _SEARCHING:
+                wrap(brackets[-1].chain, at, _TIMED_CALL)
             if top.bound:
                 wrap(top.argument, at - 1, _TIMED)
         elif word == ",":

@@ -110,6 +110,8 @@ class _Compiler:
             except TemplateError as error:
                 raise blame(error) from None
             self.uses |= uses
+            if self.computed > 2:  # most templates have no more, and the clock is slow to read
+                evaluate = _timed(evaluate)
         self.expressions += 1
         if self.expressions > _FEW:
             evaluate = _weighed(evaluate)
@@ -134,9 +136,16 @@ def _metered(render: Render) -> Render:
     return start
 
 
+def _timed(evaluate: Render) -> Render:
+    def look(values: Variables) -> Any:
+        clock.tick()
+        return evaluate(values)
+
+    return look
+
+
 def _weighed(evaluate: Render) -> Render:
     def weigh(values: Variables) -> Any:
-        clock.tick()
         _budget.weigh(value := evaluate(values))
         return value
 
