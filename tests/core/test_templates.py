@@ -79,6 +79,8 @@ def test_renders(template, value):
         ("${parms.x}", "did you mean params"),
         ("${HOME}", r"write \$\$\{HOME\}"),
         ("${row.id.frob()}", "no function frob"),
+        ("${row.id = 1 and not row.ok}", "Syntax error: write == for =, write && for and, write ! for not$"),
+        ("${row.or == 'a = b' +}", "Syntax error: mismatched"),
         ("${row.in}", "Syntax error"),
         ("${150.5 * 2}", r"double\(\)"),
         ("${now + duration('1h')}", r"timestamp\(\)"),

@@ -12,6 +12,7 @@ from cel_expr_python.ext import ext_bindings, ext_encoders, ext_lists, ext_math,
 from tide_core.templates.analysis import analyse
 from tide_core.templates.budget import MAX_BUILT, TOO_LONG, TOO_MUCH, Budget, clock
 from tide_core.templates.protocol import TemplateError, Variables
+from tide_core.templates.syntax import TOKEN
 from tide_core.templates.values import from_cel, to_cel
 
 _ERROR = cel.Type.ERROR
@@ -22,7 +23,7 @@ _OVERLOAD = re.compile(r"No matching overloads? found : (.*)\((.*)\)|found no ma
 _HARMLESS = re.compile(
     r"found no matching overload for '_\?_:_' .*'\((bool|dyn),|'_[<>=!]=?_' .*\((u?int|double), (u?int|double)\)"
 )
-
+_OPERATORS = {"=": "==", "===": "==", "<>": "!=", "!==": "!=", "and": "&&", "or": "||", "not": "!"}
 
 _budget = Budget()
 
@@ -148,8 +149,17 @@ def _check(source: str, variables: frozenset[str]) -> None:
         for issue in _ISSUE.findall(message) or [message]:
             if unknown := re.match(r"undeclared reference to '([\w]+)", issue):
                 raise _undeclared(unknown[1], source, variables) from None
+            if issue.startswith("Syntax error") and (hint := _foreign(source)):
+                raise TemplateError(f"Syntax error: {hint}") from None
             if not _HARMLESS.search(issue):
                 raise TemplateError(_explain(issue)) from None
+
+
+def _foreign(source: str) -> str | None:
+    """How CEL writes the operators of other languages that are in `source`."""
+    bare = "".join(" " if token.lastgroup in ("string", "space") else token[0] for token in TOKEN.finditer(source))
+    found = dict.fromkeys(re.findall(r"(?<![.\w`])(?:and|or|not)\b|[<>=!]+", bare))
+    return ", ".join(f"write {_OPERATORS[word]} for {word}" for word in found if word in _OPERATORS) or None
 
 
 def _undeclared(name: str, source: str, variables: frozenset[str]) -> TemplateError:

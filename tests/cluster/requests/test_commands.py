@@ -57,6 +57,8 @@ def test_fire_uses_what_was_just_applied_or_warns(tide, kube):
     assert "the last edit of say was refused" in tide("fire", "say", "--wait").err
     assert "kubectl describe reflex never" in tide("fire", "never", code=1).err
     assert "there is no Reflex absent" in tide("fire", "absent", code=1).err
+    assert "did you mean 'say'" in tide("fire", "sayy", code=1).err
+    assert " fired " in tide("runs", "say").out
 
 
 def test_retry_takes_up_only_what_failed(tide, kube, service):

@@ -7,6 +7,8 @@ from tide_operator.resources.base import Json
 
 
 def cause(run: Json) -> str:
+    if run.get("byHand"):
+        return "fired"
     if run["facts"]:
         return "fact" if run["facts"] == 1 else f"{run['facts']} facts"
     return str(run["cause"]).removeprefix("occurrence:")

@@ -56,6 +56,7 @@ def run_document(run: Run, limit: int = 4096) -> Json:
         "namespace": run.identity,
         "reflex": name_of(run.reflex_id),
         "cause": run.cause,
+        "byHand": run.by_hand,
         "state": run.state,
         "result": run.result,
         "reason": run.reason,

@@ -11,9 +11,10 @@ from weakref import WeakValueDictionary
 from pydantic.alias_generators import to_pascal
 
 from tide_core import Tide, TideError
+from tide_core.model.problems import did_you_mean
 from tide_core.model.reflex import version_of
 from tide_operator.controller.requests import verbs
-from tide_operator.controller.requests.documents import MAX_ANSWER, encode, weight
+from tide_operator.controller.requests.documents import MAX_ANSWER, encode, name_of, weight
 from tide_operator.controller.requests.preview import preview
 from tide_operator.controller.requests.reads import read
 from tide_operator.controller.requests.scope import Scope
@@ -155,7 +156,8 @@ class _Server:
         if reflex is None:
             if not entry.value.transient and self.clock() - entry.value.created_at < _REFLEX_GRACE:
                 raise TimeoutError("it does not exist yet")
-            raise TideError("not_found", f"there is no Reflex {name} in namespace {entry.namespace}")
+            hint = did_you_mean(name, map(name_of, Scope(self.tide, entry.namespace, None).loaded_ids()))
+            raise TideError("not_found", f"there is no Reflex {name} in namespace {entry.namespace}{hint}")
         async with asyncio.timeout(2):
             while self.loaded(entry.namespace, name) != reflex["metadata"]["generation"]:
                 await asyncio.sleep(0.02)
