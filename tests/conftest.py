@@ -1,3 +1,4 @@
+import signal
 import uuid
 from contextlib import ExitStack, contextmanager
 
@@ -7,6 +8,9 @@ from tests.support.kube import Kube
 from tests.support.operator import Operator
 from tests.support.service import Service
 from tide_operator.local import ControlPlane, Postgres
+
+# A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
