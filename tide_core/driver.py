@@ -12,6 +12,7 @@ from tide_core.arguments import count, duration
 from tide_core.effect import Stop
 from tide_core.engine.core import AT_REST, Plan
 from tide_core.engine.door import BATCH
+from tide_core.engine.runner import STARTS_PER_ROUND
 from tide_core.engine.worker import CLEAN_UP_SECONDS, Worker
 from tide_core.errors import TideError
 from tide_core.model.fact import FactInput
@@ -35,7 +36,7 @@ class Driver:
         *,
         retention: Retention | dict[str, Any] | None = None,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
-        max_attempts: int = 2000,
+        max_attempts: int = 4000,
         grace: timedelta | str = timedelta(seconds=10),
     ) -> None:
         self.tide = tide
@@ -158,9 +159,8 @@ class Driver:
             await self._pass()
 
     async def _pass(self) -> None:
-        # A caller whose batch has just run sends its next within a few rounds of the loop. With that commit on its way
-        # first, the database is busy while the results are worked through.
-        for _ in range(3 if len(self._core.runner.results) > STARTS_PER_PASS else 0):
+        # Let a batch that is being started finish, so that its results share a commit.
+        for _ in range(BATCH // STARTS_PER_ROUND if self._core.runner.launching else 0):
             await asyncio.sleep(0)
         turn = await self._core.make_pass(self._clock(), self._plan)
         if turn.report.executed == STARTS_PER_PASS:

@@ -51,7 +51,7 @@ handlers:
 
 logLevel: info
 graceSeconds: 10
-maxAttempts: 2000
+maxAttempts: 4000
 
 crds:
   install: true

@@ -95,7 +95,7 @@ class Settings(Model):
     """Serves `/metrics`, `/healthz` and `/readyz`."""
     grace: Duration = timedelta(seconds=10)
     """How long running attempts get to finish at shutdown. With their clean-up, it fits in a pod's usual 30s."""
-    max_attempts: Annotated[int, Field(ge=1)] = 2000
+    max_attempts: Annotated[int, Field(ge=1)] = 4000
     """Attempts in flight at once, Jobs aside: enough to hide slow replies, too few to exhaust memory."""
     resync: PositiveDuration = timedelta(seconds=30)
     """How often a LIST checks the watch, so that a missed change is put right within a minute."""

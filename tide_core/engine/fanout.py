@@ -84,7 +84,7 @@ async def last_success(
 
 def facts_in_hand(turn: Turn, ids: Sequence[str]) -> list[StoredFact] | None:
     try:
-        return [turn.in_hand[id] for id in ids]
+        return list(map(turn.in_hand.__getitem__, ids))
     except KeyError:
         return None
 

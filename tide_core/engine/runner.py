@@ -3,8 +3,8 @@
 import asyncio
 import contextvars
 import logging
-from collections import Counter
-from collections.abc import Callable, Coroutine, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -12,7 +12,7 @@ from tide_core.engine.attempt import Attempt
 from tide_core.engine.rules import Settings
 from tide_core.engine.selection import Chunk
 from tide_core.engine.work import TaskKey
-from tide_core.engine.worker import Host, Worker
+from tide_core.engine.worker import Alarm, Host, Worker
 from tide_core.errors import PermanentError, TideError
 from tide_core.store.port import UNREAD, Store
 from tide_core.store.tables import FACTS, TASKS
@@ -20,21 +20,7 @@ from tide_core.store.tables import FACTS, TASKS
 log = logging.getLogger("tide")
 
 
-class _Alarm:
-    """One timer for all the workers that start together with the same time limit."""
-
-    def __init__(self, seconds: float) -> None:
-        self.workers: set[Worker] = set()
-        self._timer = asyncio.get_running_loop().call_later(max(seconds, 0.001), self._ring)
-
-    def _ring(self) -> None:
-        for worker in list(self.workers):
-            worker.stop("timeout")
-
-    def forget(self, worker: Worker) -> None:
-        self.workers.discard(worker)
-        if not self.workers:
-            self._timer.cancel()
+STARTS_PER_ROUND = 100  # of the event loop, so that commits are answered and sent in between
 
 
 class Runner(Host):
@@ -43,16 +29,16 @@ class Runner(Host):
         self._store = store
         self.ring = ring
         self._context = contextvars.copy_context()  # not that of whichever caller's turn starts a handler
-        self._alarms: dict[Worker, _Alarm] = {}
         self._feeders: set[asyncio.Task[None]] = set()
         self.workers: dict[TaskKey | str, Worker] = {}
+        self.launching: deque[Worker] = deque()
         self.results: list[Worker] = []
         self.chunks: list[Chunk] = []
         self.renew_at: datetime | None = None
         self.busy = 0
-        self.busy_reflexes: Counter[str] = Counter()
-        self.busy_tenants: Counter[str | None] = Counter()
-        self.selecting: Counter[str] = Counter()
+        self.busy_reflexes: defaultdict[str, int] = defaultdict(int)
+        self.busy_tenants: defaultdict[str | None, int] = defaultdict(int)
+        self.selecting: defaultdict[str, int] = defaultdict(int)
 
     def holds(self, key: TaskKey | str, token: int | None) -> bool:
         worker = self.workers.get(key)
@@ -77,8 +63,8 @@ class Runner(Host):
     def finished(self, worker: Worker) -> None:
         self._count(worker, -1)
         worker.task = None
-        if alarm := self._alarms.pop(worker, None):
-            alarm.forget(worker)
+        if worker.alarm is not None:
+            worker.alarm.forget(worker)
         if not self.results:
             self.ring()
         self.results.append(worker)
@@ -116,22 +102,29 @@ class Runner(Host):
             (hungry if lacks else fed).append(worker)
         self._launch(fed)
         if hungry:
-            feeder = self._spawn(self._feed(hungry), "tide payloads")
+            feeder = asyncio.create_task(self._feed(hungry), name="tide payloads")
             self._feeders.add(feeder)
             feeder.add_done_callback(self._feeders.discard)
 
-    def _spawn(self, work: Coroutine[Any, Any, None], name: str) -> asyncio.Task[None]:
-        return asyncio.get_running_loop().create_task(work, name=name, context=self._context.copy())
-
     def _launch(self, workers: Sequence[Worker]) -> None:
-        alarms: dict[float, _Alarm] = {}
-        for worker in workers:
+        idle = not self.launching
+        self.launching += workers
+        if idle and workers:
+            self._launch_some()
+
+    def _launch_some(self) -> None:
+        loop = asyncio.get_running_loop()
+        alarms: dict[float, Alarm] = {}
+        for _ in range(min(len(self.launching), STARTS_PER_ROUND)):
+            worker = self.launching.popleft()
             if worker.ended:
                 continue
-            worker.task = self._spawn(worker.run(), worker.reflex_id)
+            worker.task = loop.create_task(worker.run(), name=worker.reflex_id, context=self._context.copy())
             if (seconds := worker.time_limit) is not None:
-                alarm = self._alarms[worker] = alarms.get(seconds) or alarms.setdefault(seconds, _Alarm(seconds))
-                alarm.workers.add(worker)
+                worker.alarm = alarms.get(seconds) or alarms.setdefault(seconds, Alarm(seconds))
+                worker.alarm.workers.add(worker)
+        if self.launching:
+            loop.call_soon(self._launch_some)
 
     async def _feed(self, workers: Sequence[Worker]) -> None:
         """Read the payloads that open work does not keep in memory."""

@@ -18,6 +18,7 @@ from tide_core.store.tables import FACTS, RUNS, STATES, TASKS, Table
 
 log = logging.getLogger("tide")
 
+KEPT_ROW_BYTES = 256  # a row that is smaller than its task stays in memory; others are read when they are claimed
 RUNS_PER_TURN = 20_000  # then it opens no more, so that its commit stays short
 
 
@@ -125,7 +126,8 @@ class Turn:
                 changes.updates[table] = old
         sealed = ledger.seal(changes)
         for task in self.new_tasks.values():
-            task.row_json = task.row_json and UNREAD
+            if task.row_json is not None and len(task.row_json) > KEPT_ROW_BYTES:
+                task.row_json = UNREAD
         self.work.head = changes.head
         self.report.moved = True
         return sealed

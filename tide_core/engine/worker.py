@@ -25,6 +25,23 @@ class Host:
         raise NotImplementedError
 
 
+class Alarm:
+    """One timer for all the workers that start together with the same time limit."""
+
+    def __init__(self, seconds: float) -> None:
+        self.workers: set[Worker] = set()
+        self._timer = asyncio.get_running_loop().call_later(max(seconds, 0.001), self._ring)
+
+    def _ring(self) -> None:
+        for worker in list(self.workers):
+            worker.stop("timeout")
+
+    def forget(self, worker: "Worker") -> None:
+        self.workers.discard(worker)
+        if not self.workers:
+            self._timer.cancel()
+
+
 class Worker:
     # Most workers never change these, and there are tens of thousands a second.
     takes_slot: bool = False
@@ -37,6 +54,7 @@ class Worker:
     permanent = False
     facts: Sequence[StoredFact] | None = None  # None until they are read
     task: "asyncio.Task[None] | None" = None
+    alarm: Alarm | None = None
     kind: ClassVar[str]
 
     key: TaskKey | str

@@ -127,7 +127,9 @@ class Run:
 
     @property
     def fact_ids(self) -> tuple[str, ...]:
-        return (self.cause[5:], *(self.joined or ())) if self.cause.startswith("fact:") else ()
+        if self.joined:
+            return self.cause[5:], *self.joined
+        return (self.cause[5:],) if self.cause.startswith("fact:") else ()
 
     @property
     def occurrence(self) -> dict[str, Any] | None:
