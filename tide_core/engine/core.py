@@ -91,9 +91,8 @@ class Core:
             turn = await make_pass(opens=True)
             if turn.fenced:
                 raise TideError("fenced", FENCED)
-            while (
-                turn.work.behind_since and not turn.fenced and report.facts_matched < min(limit, BATCH)
-            ):  # unwatched facts hold up nothing
+            # A page of unwatched facts must not hold up the watched ones behind it.
+            while turn.work.behind_since and not turn.fenced and report.facts_matched < min(limit, BATCH):
                 turn = await make_pass(opens=True)
             while started:
                 if started[-1].recorded:
