@@ -12,7 +12,6 @@ from tide_core.arguments import count, duration
 from tide_core.effect import Stop
 from tide_core.engine.core import AT_REST, Plan
 from tide_core.engine.door import BATCH
-from tide_core.engine.runner import STARTS_PER_ROUND
 from tide_core.engine.worker import CLEAN_UP_SECONDS, Worker
 from tide_core.errors import TideError
 from tide_core.model.fact import FactInput
@@ -159,9 +158,7 @@ class Driver:
             await self._pass()
 
     async def _pass(self) -> None:
-        # Let a batch that is being started finish, so that its results share a commit.
-        for _ in range(BATCH // STARTS_PER_ROUND if self._core.runner.launching else 0):
-            await asyncio.sleep(0)
+        await self._core.runner.launched()
         turn = await self._core.make_pass(self._clock(), self._plan)
         if turn.report.executed == STARTS_PER_PASS:
             self._backlog.set()

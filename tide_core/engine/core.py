@@ -98,6 +98,7 @@ class Core:
                 if started[-1].recorded:
                     started.pop()
                 elif self.runner.results or self.runner.chunks:
+                    await self.runner.launched()
                     await make_pass(opens=False)
                 else:
                     bell.clear()

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from tide_core.engine.attempt import Attempt
+from tide_core.engine.door import BATCH
 from tide_core.engine.rules import Settings
 from tide_core.engine.selection import Chunk
 from tide_core.engine.work import TaskKey
@@ -18,7 +19,6 @@ from tide_core.store.port import UNREAD, Store
 from tide_core.store.tables import FACTS, TASKS
 
 log = logging.getLogger("tide")
-
 
 STARTS_PER_ROUND = 100  # of the event loop, so that commits are answered and sent in between
 
@@ -31,7 +31,7 @@ class Runner(Host):
         self._context = contextvars.copy_context()  # not that of whichever caller's turn starts a handler
         self._feeders: set[asyncio.Task[None]] = set()
         self.workers: dict[TaskKey | str, Worker] = {}
-        self.launching: deque[Worker] = deque()
+        self._launching: deque[Worker] = deque()
         self.results: list[Worker] = []
         self.chunks: list[Chunk] = []
         self.renew_at: datetime | None = None
@@ -106,24 +106,29 @@ class Runner(Host):
             self._feeders.add(feeder)
             feeder.add_done_callback(self._feeders.discard)
 
+    async def launched(self) -> None:
+        """Let a batch that is being started finish, so that its results share a commit."""
+        for _ in range(BATCH // STARTS_PER_ROUND if self._launching else 0):
+            await asyncio.sleep(0)
+
     def _launch(self, workers: Sequence[Worker]) -> None:
-        idle = not self.launching
-        self.launching += workers
+        idle = not self._launching
+        self._launching += workers
         if idle and workers:
             self._launch_some()
 
     def _launch_some(self) -> None:
         loop = asyncio.get_running_loop()
         alarms: dict[float, Alarm] = {}
-        for _ in range(min(len(self.launching), STARTS_PER_ROUND)):
-            worker = self.launching.popleft()
+        for _ in range(min(len(self._launching), STARTS_PER_ROUND)):
+            worker = self._launching.popleft()
             if worker.ended:
                 continue
             worker.task = loop.create_task(worker.run(), name=worker.reflex_id, context=self._context.copy())
             if (seconds := worker.time_limit) is not None:
                 worker.alarm = alarms.get(seconds) or alarms.setdefault(seconds, Alarm(seconds))
                 worker.alarm.workers.add(worker)
-        if self.launching:
+        if self._launching:
             loop.call_soon(self._launch_some)
 
     async def _feed(self, workers: Sequence[Worker]) -> None:
