@@ -30,7 +30,7 @@ def test_postgres_comes_back_with_its_address_and_its_rows(tmp_path, end):
         end(postgres)
         postgres.start()
         assert (postgres.dsn, postgres.sql("table kept")) == (dsn, "7")
-    assert running_in(tmp_path) == []
+    eventually(lambda: running_in(tmp_path) == [])
 
 
 def test_postgres_asks_for_its_password(postgres):

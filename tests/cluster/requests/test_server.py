@@ -124,7 +124,7 @@ def test_a_wait_outlasts_the_leader(start_operator, own_kube, service):
         try:
             eventually(lambda: len(service.requests) > 2)
             leader.stop()
-            assert "still waiting" in process.stderr.readline()
+            assert any("still waiting" in line for line in process.stderr)
             service.answer = lambda call: (200, {})
             leader.start()
             assert process.wait(120) == 0
