@@ -7,9 +7,20 @@ from datetime import UTC, date, datetime, time, timedelta
 from fractions import Fraction
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    PlainSerializer,
+    WithJsonSchema,
+)
 from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema
 
+from tide_core.model.docstrings import field_docstrings
 from tide_core.model.problems import FieldError, FieldPath, explain, shown, summarize
 
 __all__ = [
@@ -46,13 +57,6 @@ MAX_NAME_BYTES = 512
 MAX_DURATION = timedelta(days=36_525)
 
 
-def _write_default_durations(schema: dict[str, Any], model: type[BaseModel]) -> None:
-    """Pydantic would offer `PT30S`, which Tide does not read."""
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, timedelta) and (entry := schema["properties"].get(field.alias or name)):
-            entry["default"] = format_duration(field.default)
-
-
 class Model(BaseModel):
     model_config = ConfigDict(
         frozen=True,
@@ -60,9 +64,19 @@ class Model(BaseModel):
         alias_generator=to_camel,
         validate_by_name=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
-        json_schema_extra=_write_default_durations,
     )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        schema, docstrings = handler(core_schema), field_docstrings(cls)
+        properties = handler.resolve_ref_schema(schema)["properties"]
+        for name, field in cls.model_fields.items():
+            entry = properties.get(field.alias or name, {})
+            if name in docstrings:
+                entry["description"] = docstrings[name]
+            if isinstance(field.default, timedelta):  # pydantic would offer `PT30S`, which Tide does not read
+                entry["default"] = format_duration(field.default)
+        return schema
 
 
 def exactly_one(model: BaseModel, *fields: str) -> str:
