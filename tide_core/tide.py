@@ -98,6 +98,11 @@ class Tide:
                 if await journal.decide(at, apply, alone=True):
                     return admitted.report
 
+    async def prepare(self, reflexes: Iterable[Document]) -> None:
+        """Compile ahead, so that a load of much the same set is quick. It loads and refuses nothing."""
+        async with self._loading:
+            await asyncio.to_thread(self._admission.admit, list(reflexes), {}, True)
+
     def reflexes(self) -> list[Reflex]:
         return [compiled.reflex for compiled in self.core.journal.rules.reflexes.values()]
 

@@ -124,7 +124,7 @@ class Candidate:
 
     async def _first_load(self, loader: Loader) -> None:
         """It shuts out every other engine and retires what it lacks, so it needs a fresh LIST and a fresh Lease."""
-        await self.reflexes.relist()
+        await asyncio.gather(self.reflexes.relist(), loader.prepare())
         if not self.election.certain:
             raise KubeError(0, "the Lease has not been renewed")
         await loader.load()

@@ -101,6 +101,9 @@ class Loader:
         entry = self.entries.get(f"{namespace}/{name}")
         return entry.generation if entry else None
 
+    async def prepare(self) -> None:
+        await self._tide.prepare(entry.value for entry in self._reflexes.entries.values())
+
     async def load(self) -> list[str]:
         """Load the set as it is now, and return the ids of which anything has changed."""
         entries, began = dict(self._reflexes.entries), time.monotonic()

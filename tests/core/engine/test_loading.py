@@ -3,6 +3,7 @@
 import pytest
 
 from tests.core.engine.harness import EACH, MINUTELY, fail, reflex, refused, rows
+from tide_core.templates import CelTransform
 
 BROKEN = reflex("a", MINUTELY, effect="nonesuch")
 
@@ -15,6 +16,18 @@ async def test_without_isolate_a_refusal_changes_nothing(rig):
     await rig.send()
     await rig.settle()
     assert (rig.inputs, [each.id for each in rig.tide.reflexes()]) == (["old"], ["a"])
+
+
+async def test_preparing_loads_nothing_and_spares_the_load_its_compiling(rig, monkeypatch):
+    await rig.load(reflex(input="old"))
+    await rig.tide.prepare([reflex(input="new"), reflex("b", effect="nonesuch")])
+    await rig.send()
+    await rig.settle()
+    monkeypatch.delattr(CelTransform, "compile")
+    await rig.load(reflex(input="new"))
+    await rig.send()
+    await rig.settle()
+    assert rig.inputs == ["old", "new"]
 
 
 async def test_a_refused_edit_keeps_the_last_accepted_definition_across_a_restart(rig):
