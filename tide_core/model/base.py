@@ -126,6 +126,8 @@ def _positive(duration: timedelta) -> timedelta:
 
 def parse_instant(value: object) -> datetime:
     """Read RFC 3339 text or an aware datetime, as UTC. A date alone is midnight in UTC, as it is in YAML."""
+    if type(value) is datetime and value.tzinfo is UTC:
+        return value
     example = "as in 2026-03-07T09:00:00Z"
     instant = value
     if isinstance(value, str):
