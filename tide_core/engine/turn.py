@@ -88,8 +88,14 @@ class Turn:
         task: Task | None = None,
     ) -> None:
         if self.settings.on_event is not None:
-            # Copies, since the rows go on changing before the listener hears.
-            self._events.append(Event(kind, reflex_id, fact, run and RUNS.copy(run), task and TASKS.copy(task)))
+            self._events.append(Event(kind, reflex_id, fact, run, task and TASKS.copy(task)))
+
+    def _fix_runs_in_events(self) -> None:
+        """Rows go on changing before the listener hears. One copy of a run serves all its events."""
+        copies: dict[str, Run] = {}
+        for event in self._events:
+            if run := event.run:
+                event.run = copies.get(run.id) or copies.setdefault(run.id, RUNS.copy(run))
 
     def _written(self) -> Iterable[tuple[Table[Any], dict[Any, Any], dict[Any, Any]]]:
         return (
@@ -114,6 +120,7 @@ class Turn:
 
     def seal(self, ledger: Session) -> Any:
         """What to commit, or None."""
+        self._fix_runs_in_events()
         if not self.touched:
             return None
         for fact in self.fresh:

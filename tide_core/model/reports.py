@@ -25,9 +25,9 @@ EventKind = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes four times as long to make
 class Event:
-    """Something that was committed. A task's event has its run too."""
+    """Something that was committed. A task's event has its run too, and a run is as that commit left it."""
 
     kind: EventKind
     reflex_id: str | None = None
