@@ -37,12 +37,13 @@ def measure():
 
 async def _watch(kubeconfig, due):
     seen = {}
-    async with await Kube.connect(kubeconfig) as kube, aclosing(kube.watch(JOB, "default", seconds=600)) as changes:
-        async for _, job in changes:
-            seen.setdefault(job["metadata"]["name"], time.time() - due)
-            if len(seen) == COUNT:
-                return sorted(seen.values())
-    raise TimeoutError(f"only {len(seen)} Jobs appeared")
+    async with await Kube.connect(kubeconfig) as kube, asyncio.timeout(600):
+        while True:  # the API server ends a watch that a burst overtakes
+            async with aclosing(kube.watch(JOB, "default", seconds=600)) as changes:
+                async for _, job in changes:
+                    seen.setdefault(job["metadata"]["name"], time.time() - due)
+                    if len(seen) == COUNT:
+                        return sorted(seen.values())
 
 
 @contextmanager

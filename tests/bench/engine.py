@@ -20,6 +20,7 @@ from tests.bench.workloads import batched, probe, settle
 from tests.bench.workloads import measure as run_workload
 from tide_core import Effect, Retention, Tide
 from tide_core.postgres import PostgresStore
+from tide_operator.telemetry.metrics import Metrics
 
 ROUNDS = 3
 EVENTS = 60_000
@@ -49,7 +50,8 @@ POLICIES = {
 async def events(dsn, weight):
     """Events a second. The history stays in its database from one round to the next."""
     others = [reflex(f"other-{n}", f"other-{n}", RECEIPT) for n in range(10_000 if weight == "reflexes" else 0)]
-    async with driven(dsn, REFLEXES + others) as driver, asyncpg.create_pool(dsn, min_size=1, max_size=1) as ledger:
+    engine = driven(dsn, REFLEXES + others, on_event=Metrics().hear if weight == "listener" else None)
+    async with engine as driver, asyncpg.create_pool(dsn, min_size=1, max_size=1) as ledger:
         if weight == "history" and not await ledger.fetchval("select exists (select from tide.runs)"):
             await ledger.execute(HISTORY, 5_000_000 // 3)
             await ledger.execute("vacuum analyze")
@@ -145,6 +147,7 @@ async def measure(dsn):
         "reflexes": "10,000 reflexes",
         "history": "5 million rows of history",
         "delayed": "100,000 delayed facts",
+        "listener": "the operator's metrics listening",
     }
     ratios = {weight: [] for weight in weights}
     async with new_database(dsn) as aged:

@@ -59,11 +59,11 @@ async def measure(dsn):
 
 
 async def measure_others(dsn):
-    """Once each: they are too far behind for noise to matter."""
+    """Every contestant, once each."""
     rows = []
     with temporal_server() as address:
         for workload, figures in FIGURES.items():
-            for peer in [peer for peer in PEERS if peer not in ("tide", "pgqueuer")]:
+            for peer in PEERS:
                 run = in_process("contest", address, peer, workload) if peer == "temporal" else one(dsn, peer, workload)
                 found = await run
                 rows += [{"name": f"{workload} {f}, {peer}", "value": found[f], "unit": u} for f, u in figures.items()]

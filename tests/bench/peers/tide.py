@@ -41,9 +41,9 @@ async def rows(count, ctx):
 
 
 @asynccontextmanager
-async def driven(dsn, reflexes=REFLEXES, handler=unit, **options):
+async def driven(dsn, reflexes=REFLEXES, handler=unit, on_event=None, **options):
     store = await PostgresStore.open(dsn)
-    tide = Tide(store=store, effects={"unit": Effect(run=handler, writes=[])}, select=rows)
+    tide = Tide(store=store, effects={"unit": Effect(run=handler, writes=[])}, select=rows, on_event=on_event)
     await tide.load(reflexes, at=datetime.now(UTC))
     try:
         async with Driver(tide, **options) as driver:
