@@ -2,10 +2,13 @@
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+from urllib.request import getproxies_environment, proxy_bypass
 
 import yaml
 from kubernetes.aio.client.configuration import Configuration
@@ -30,6 +33,28 @@ class Credentials:
 
 async def find(kubeconfig: str | Path | None, context: str | None) -> Credentials:
     """From the argument, KUBECONFIG, ~/.kube/config or the pod's own account, in that order."""
+    found = await _find(kubeconfig, context)
+    configuration = found.configuration
+    configuration.proxy = configuration.proxy or proxy_for(configuration.host)
+    # Or aiohttp looks for a proxy on each call, and sends or trips over what ~/.netrc holds.
+    configuration.client_session_kwargs = {"trust_env": False}
+    return found
+
+
+def proxy_for(server: str) -> str | None:
+    """The environment's. For kubectl, NO_PROXY may list ranges, and loopback is always on it."""
+    url, proxies = urlsplit(server), getproxies_environment()
+    if url.hostname == "localhost" or proxy_bypass(url.netloc):
+        return None
+    for entry in ("127.0.0.0/8", "::1", *proxies.get("no", "").split(",")):
+        with suppress(ValueError):  # either one is a name
+            if ip_address(url.hostname or "") in ip_network(entry.strip(), strict=False):
+                return None
+    proxy = proxies.get(url.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+async def _find(kubeconfig: str | Path | None, context: str | None) -> Credentials:
     configuration = Configuration()
     # Python 3.13 refuses certificate authorities that Go accepts, and many clusters have one.
     configuration.disable_strict_ssl_verification = True

@@ -88,8 +88,7 @@ async def stream(
     @kopf.on.login(registry=registry)
     async def login(**_: Any) -> kopf.AiohttpSession:
         connector = aiohttp.TCPConnector(ssl=kube.ssl_context, limit=0)
-        proxy = kube.configuration.proxy
-        session = aiohttp.ClientSession(connector=connector, middlewares=[prepare], proxy=proxy, trust_env=True)
+        session = aiohttp.ClientSession(connector=connector, middlewares=[prepare], proxy=kube.configuration.proxy)
         return kopf.AiohttpSession(server=kube.configuration.host, aiohttp_session=session)
 
     async def supervise() -> None:

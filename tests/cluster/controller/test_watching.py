@@ -132,6 +132,13 @@ async def test_a_name_stays_one_segment_of_the_path(client, name):
         await client.get(SECRET, client.namespace, name)
 
 
+async def test_a_netrc_is_not_read(kube, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login someone password secret")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    async with await Kube.connect(kube.kubeconfig) as client:
+        assert await client.get(SECRET, kube.namespace, "absent") is None
+
+
 async def test_a_kubeconfig_means_what_it_means_to_kubectl(kube, tmp_path, monkeypatch):
     config = json.loads(kube.kubeconfig.read_text())
     config["users"][0]["user"] |= {"as": "reader", "as-groups": ["a", "b"]}
