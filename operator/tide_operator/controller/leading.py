@@ -84,8 +84,8 @@ class Candidate:
             exclusive=True,
             skip_before=settings.skip_before,
         )
-        loader, events = Loader(tide, self.reflexes), Events(self.kube)
-        reporter = Reporter(tide, loader, self.reflexes, events, self.metrics, settings.paused)
+        loader, events, jobs = Loader(tide, self.reflexes), Events(self.kube), self.outbound.shared(Jobs)
+        reporter = Reporter(tide, loader, self.reflexes, events, self.metrics, settings.paused, jobs.calls.locked)
         if not await unless(persist(lambda: self._first_load(loader), "load the Reflexes"), stop, lost):
             return
         loaded([])
@@ -104,8 +104,7 @@ class Candidate:
             await stack.enter_async_context(self.intakes.leading())
             fenced = asyncio.Event()
             if not settings.paused:
-                jobs = self.outbound.shared(Jobs).supervise(tide, settings.watch_namespaces, self._uid_of)
-                await stack.enter_async_context(jobs)
+                await stack.enter_async_context(jobs.supervise(tide, settings.watch_namespaces, self._uid_of))
                 retention = Retention(settings.retention.facts, settings.retention.runs, settings.retention.tasks)
                 driver = Driver(tide, retention=retention, max_attempts=settings.max_attempts, grace=settings.grace)
                 fenced = (await stack.enter_async_context(driver)).fenced

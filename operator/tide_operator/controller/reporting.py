@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import partial
 
@@ -29,6 +29,7 @@ _BATCH = 16  # written at once; an edit waits for no more than these
 # A write costs about 3 ms of the engine's core. News of runs never ends, so it gets less of it than new specs do.
 _SPEC_SECONDS = 1 / 250
 _NEWS_SECONDS = 1 / 75
+_MOST_YIELDS = 8  # then one batch is written, however crowded the API server is
 _NOW = 0.0
 
 
@@ -36,8 +37,17 @@ class Reporter:
     """For one term. It works only on the Reflexes of which something has changed."""
 
     def __init__(
-        self, tide: Tide, loader: Loader, reflexes: Watched[Parsed], events: Events, metrics: Metrics, paused: bool
+        self,
+        tide: Tide,
+        loader: Loader,
+        reflexes: Watched[Parsed],
+        events: Events,
+        metrics: Metrics,
+        paused: bool,
+        crowded: Callable[[], bool],
     ) -> None:
+        """While `crowded`, effects are queueing for the API server, and all but edits give way to them."""
+        self._crowded = crowded
         self._tide = tide
         self._loader = loader
         self._reflexes = reflexes
@@ -92,8 +102,11 @@ class Reporter:
                 self._stirred.set()
 
     async def _next(self) -> list[str]:
+        yields = 0
         while True:
             now = time.monotonic()
+            if self._rested_at <= now and yields < _MOST_YIELDS and self._crowded():
+                self._rested_at, yields = now + _SETTLE_SECONDS, yields + 1
             through = now if self._rested_at <= now else _NOW
             ids: list[str] = []
             while self._queue and self._queue[0][0] <= through and len(ids) < _BATCH:
