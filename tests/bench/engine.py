@@ -66,19 +66,20 @@ async def events(dsn, weight):
 
 
 async def soak(dsn, seconds):
-    """Events a second in each minute, while all that is older than a minute is swept."""
+    """Events a second in each minute, while all that is older than a minute is swept; and the share that is left."""
     keep = Retention(facts="1m", runs="1m")
     async with driven(dsn, retention=keep) as driver, asyncpg.create_pool(dsn, min_size=1, max_size=1) as ledger:
         gc.freeze()
-        minutes = []
+        minutes, total = [], 0
         for _ in range(int(seconds) // 60):
             began, count = time.perf_counter(), 0
             while time.perf_counter() - began < 60:
                 await probe.time(20_000, contestant(driver, ledger).submit_many(20_000))
                 count += 20_000
             minutes.append(count / (time.perf_counter() - began))
-        await driver.wake()
-    return minutes
+            total += count
+        left = await ledger.fetchval("select count(*) from tide.runs")
+    return minutes, left / total
 
 
 async def fan_out(dsn):
@@ -173,8 +174,13 @@ async def measure(dsn):
 
 
 async def measure_soak(dsn):
-    minutes = await fresh(dsn, "soak", 600)
-    return [{"name": f"minute {n}", "value": rate, "unit": "events/s"} for n, rate in enumerate(minutes, 1)]
+    minutes, left = await fresh(dsn, "soak", 600)
+    rows = [(f"minute {n}", rate, "events/s") for n, rate in enumerate(minutes, 1)]
+    rows += [
+        ("while sweeping, from minute 3", statistics.mean(minutes[2:]) / minutes[0], "of the rate in minute 1"),
+        ("runs left in the ledger", left, "of all"),
+    ]
+    return [{"name": name, "value": value, "unit": unit} for name, value, unit in rows]
 
 
 if __name__ == "__main__":

@@ -45,13 +45,14 @@ async def _sweep_table(journal: Journal, now: datetime, table: Table[Any], cutof
 async def _sweep_page(turn: Turn, table: Table[Any], after: Any, cutoff: datetime) -> tuple[int, Any]:
     ledger = await turn.reader()
     page = await ledger.aged(table, after, PAGE)
-    keys = [row.key for row in page if row.ended is not None and row.ended < cutoff]
+    old = [row for row in page if row.ended is not None and row.ended < cutoff]
+    keys = [row.key for row in old]
     if keys and table is FACTS:
         needed = {id for run in turn.work.runs.values() for id in run.fact_ids}
         keys = [key for key in keys if key not in needed]
     if keys and table is RUNS:
         turn.changes.emptied_runs += keys
-        for run in await ledger.get(RUNS, keys):
+        for run in await ledger.get(RUNS, [row.key for row in old if row.scheduled]):
             if (at := run.scheduled_at) is not None:
                 state = turn.state_of(turn.work.lanes[run.reflex_id])
                 state.swept_through = max(at, state.swept_through or at)

@@ -76,7 +76,10 @@ select
 
 AGED: dict[Table[Any], str] = {
     FACTS: "select id::text, at, closed_at from facts where id > $2 order by facts.id limit $1",
-    RUNS: "select id::text, created_at, settled_at from runs where id > $2 order by runs.id limit $1",
+    RUNS: """
+        select id::text, created_at, settled_at, scheduled_at is not null from runs where id > $2
+        order by runs.id limit $1
+    """,
     TASKS: """
         select (t.run_id::text, t.seq), r.created_at, r.settled_at
         from (select run_id, seq from tasks where (run_id, seq) > ($2, $3) order by run_id, seq limit $1) t

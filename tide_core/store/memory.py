@@ -127,7 +127,9 @@ class MemoryStore:
         keys = heapq.nsmallest(limit, (key for key in rows if after is None or key > after))
         if table is FACTS:
             return [Aged(key, rows[key].at, rows[key].closed_at) for key in keys]
-        runs = (self._rows[RUNS][key[0] if table is TASKS else key] for key in keys)
+        if table is RUNS:
+            return [Aged(key, rows[key].created_at, rows[key].settled_at, bool(rows[key].scheduled_at)) for key in keys]
+        runs = (self._rows[RUNS][run_id] for run_id, _ in keys)
         return [Aged(key, run.created_at, run.settled_at) for key, run in zip(keys, runs, strict=True)]
 
     async def append(self, facts: Sequence[StoredFact], origin: str) -> set[str]:

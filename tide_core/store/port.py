@@ -54,6 +54,7 @@ class Aged:
     key: Any
     began: datetime
     ended: datetime | None
+    scheduled: bool = False  # it is a run, and an occurrence's
 
 
 class Session(Protocol):

@@ -243,10 +243,10 @@ async def chains_count_delivered_facts(store: Store) -> None:
 
 @_check
 async def rows_age_in_the_order_of_their_keys(store: Store) -> None:
-    runs, fact = [_run(settled_at=NOW + HOUR), _run()], _fact(closed_at=NOW + HOUR)
+    runs, fact = [_run(settled_at=NOW + HOUR), _run(scheduled_at=NOW)], _fact(closed_at=NOW + HOUR)
     await _write(store, *runs, fact, *(Task(run.id, seq, "a") for run in runs for seq in (0, 1)))
     _same(await store.aged(FACTS, None, 5), [Aged(fact.id, NOW, NOW + HOUR)])
-    _same(await store.aged(RUNS, runs[0].id, 5), [Aged(runs[1].id, NOW, None)])
+    _same(await store.aged(RUNS, runs[0].id, 5), [Aged(runs[1].id, NOW, None, scheduled=True)])
     wanted = [Aged((runs[0].id, 1), NOW, NOW + HOUR), Aged((runs[1].id, 0), NOW, None)]
     _same(await store.aged(TASKS, (runs[0].id, 0), 2), wanted)
 
