@@ -1,7 +1,6 @@
 """Deleting finished history, a page to a turn, so that other work goes on in between."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,17 +9,9 @@ from tide_core.arguments import duration
 from tide_core.engine.journal import Journal
 from tide_core.engine.turn import Turn
 from tide_core.model.reports import Retention, SweepReport
-from tide_core.store.port import Aged
 from tide_core.store.tables import FACTS, RECEIPTS, RUNS, TASKS, Table
 
 PAGE = 1000
-
-
-@dataclass(slots=True)
-class _Page:
-    after: Any = None
-    history: object = None  # `rows` can be trusted for as long as this is the work's
-    rows: Sequence[Aged] = ()
 
 
 async def sweep(journal: Journal, now: datetime, keep: Retention) -> SweepReport:
@@ -42,29 +33,26 @@ async def _sweep_receipts(turn: Turn, cutoff: datetime) -> bool:
 
 
 async def _sweep_table(journal: Journal, now: datetime, table: Table[Any], cutoff: datetime | None) -> int:
-    removed, page = 0, _Page()
+    removed, after = 0, None
     while cutoff is not None:
-        count, page = await journal.decide(now, partial(_sweep_page, table=table, page=page, cutoff=cutoff))
+        count, after = await journal.decide(now, partial(_sweep_page, table=table, after=after, cutoff=cutoff))
         removed += count
-        if page.after is None:
+        if after is None:
             break
-        # A read inside the turn would hold up every other until the commits before it are done.
-        page.rows = await journal.store.aged(table, page.after, PAGE)
     return removed
 
 
-async def _sweep_page(turn: Turn, table: Table[Any], page: _Page, cutoff: datetime) -> tuple[int, _Page]:
-    """Returns how many rows go, and the next page."""
-    rows = page.rows if page.history is turn.work.history else await (await turn.reader()).aged(table, page.after, PAGE)
-    old = [row for row in rows if row.ended is not None and row.ended < cutoff]
+async def _sweep_page(turn: Turn, table: Table[Any], after: Any, cutoff: datetime) -> tuple[int, Any]:
+    ledger = await turn.reader()
+    page = await ledger.aged(table, after, PAGE)
+    old = [row for row in page if row.ended is not None and row.ended < cutoff]
     keys = [row.key for row in old]
     if keys and table is FACTS:
         needed = {id for run in turn.work.runs.values() for id in run.fact_ids}
         keys = [key for key in keys if key not in needed]
-    if table is RUNS:
+    if keys and table is RUNS:
         turn.changes.emptied_runs += keys
-    if scheduled := [row.key for row in old if row.scheduled]:
-        for run in await (await turn.reader()).get(RUNS, scheduled):
+        for run in await ledger.get(RUNS, [row.key for row in old if row.scheduled]):
             if (at := run.scheduled_at) is not None:
                 state = turn.state_of(turn.work.lanes[run.reflex_id])
                 state.swept_through = max(at, state.swept_through or at)
@@ -74,5 +62,5 @@ async def _sweep_page(turn: Turn, table: Table[Any], page: _Page, cutoff: dateti
         turn.changes.removals[table] = keys
         turn.changes.origin = None
     # Keys are in the order of making, so after a page of young rows there are no old ones.
-    goes_on = len(rows) == PAGE and (keys or any(row.ended is None or row.began < cutoff for row in rows))
-    return len(keys), _Page(rows[-1].key if goes_on else None, turn.work.history)
+    goes_on = len(page) == PAGE and (keys or any(row.ended is None or row.began < cutoff for row in page))
+    return len(keys), page[-1].key if goes_on else None

@@ -118,7 +118,6 @@ def _reopen_tasks(turn: Turn, run: Run, tasks: Sequence[Task]) -> None:
     if run.state == "settled":
         run.state, run.settled_at, run.note = "fanned", None, None
         work.add_run(run)
-        work.history = object()
     for task in tasks:
         run.failed -= task.state == "failed"
         run.cancelled -= task.state == "cancelled"
@@ -132,7 +131,6 @@ def _reopen_skipped(turn: Turn, run: Run, queued: bool) -> None:
     run.reason = run.note = run.settled_at = run.deferred_at = None
     turn.runs[run.id] = run
     runs.open_run(turn, run)
-    turn.work.history = object()
 
 
 async def backfill(turn: Turn, reflex_id: str, start: datetime, end: datetime, once: str | None) -> list[Run]:

@@ -69,7 +69,6 @@ class Work:
         self.starting: OrderedDict[str, Lane] = OrderedDict()  # lanes with startable runs
         self.ready: OrderedDict[str, Lane] = OrderedDict()  # lanes that may have a task to start
         self.chain_sizes: dict[str, int] = {}
-        self.history = object()  # replaced whenever a finished run is opened again
         self.unread = True  # due facts may be waiting in the store
         self.behind_since: datetime | None = None  # more facts have been due than a turn can take
         self.next_fact_at: datetime | None = None

@@ -1,10 +1,7 @@
 from datetime import timedelta
 
-import pytest
-
 from tests.core.engine.harness import EACH, MINUTELY, NO_RETRY, START, fail, on, reflex, refused, rows
 from tide_core import SweepReport
-from tide_core.engine import sweep
 from tide_core.store.tables import TASKS
 
 
@@ -62,34 +59,6 @@ async def test_it_works_in_small_batches_and_gets_past_rows_that_must_stay(rig):
     rig.tide.link.around["commit"] = measure
     assert await rig.tide.sweep(rig.now, facts="1d", runs="1d") == SweepReport(1500, 1500, 1500)
     assert max(sizes) <= 1000
-
-
-@pytest.mark.parametrize("by", ["this engine", "another"])
-@pytest.mark.parametrize("result", ["Failed", "Skipped"])
-async def test_a_run_that_is_retried_after_its_page_was_read_stays(rig, monkeypatch, result, by):
-    monkeypatch.setattr(sweep, "PAGE", 1)
-    rig.handler = fail
-    await rig.load(reflex(policy=NO_RETRY, enabled=result == "Failed"))
-    await rig.tide.ingest_many([rig.fact()] * 2)
-    await rig.settle()
-    rig.skip("2d")
-    last = (await rig.tide.ledger.runs())[0]
-    assert last.result == result
-    engine = rig.tide if by == "this engine" else await rig.join()
-
-    async def retry_meanwhile(proceed, table, after, limit):
-        page = await proceed()
-        if after is not None:
-            del rig.tide.link.around["aged"]
-            await engine.retry_run(last.id, now=rig.now)
-        return page
-
-    rig.tide.link.around["aged"] = retry_meanwhile
-    await rig.tide.sweep(rig.now, runs="1d")
-    rig.handler = lambda call: None
-    await rig.settle()
-    assert [(run.id, run.result) for run in await rig.tide.ledger.runs()] == [(last.id, "Succeeded")]
-    assert [(task.run_id, task.state) for task in await rig.tide.ledger.tasks()] == [(last.id, "done")]
 
 
 async def test_facts_dated_in_the_future_do_not_stop_the_sweep(rig):
