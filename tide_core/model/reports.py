@@ -25,7 +25,7 @@ EventKind = Literal[
 ]
 
 
-@dataclass(slots=True)  # a frozen one takes four times as long to make
+@dataclass(slots=True)  # a frozen one is slow to make, and there are five for each fact
 class Event:
     """Something that was committed. A task's event has its run too, and a run is as that commit left it."""
 
